@@ -1,0 +1,60 @@
+"""Kernel adaptive filters: learning a nonlinear function from a stream, one sample at a time."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from . import _native
+from ._native import DivergenceError, get_num_threads, simd_level
+from ._parameters import count as _count
+from .filters.klms import KLMS, NCKLMS, QKLMS, QKLMSGU, SCKLMS
+from .filters.knlms import KNLMS, MKNLMSBT, MKNLMSCS
+from .filters.linear import LMS, NLMS
+from .kernels import Gaussian, Laplacian, Linear, Matern, Polynomial
+from .quantizer import Quantizer
+
+__version__ = _native.VERSION
+__all__ = [
+    "KLMS",
+    "KNLMS",
+    "LMS",
+    "MKNLMSBT",
+    "MKNLMSCS",
+    "NCKLMS",
+    "NLMS",
+    "QKLMS",
+    "QKLMSGU",
+    "SCKLMS",
+    "DivergenceError",
+    "Gaussian",
+    "Laplacian",
+    "Linear",
+    "Matern",
+    "Polynomial",
+    "Quantizer",
+    "get_num_threads",
+    "set_num_threads",
+    "simd_level",
+]
+
+
+def set_num_threads(threads: int) -> None:
+    """Set the most threads that one call may use. The number changes no bit of any result.
+
+    At first it is the number of cores that the process may run on, or `OMP_NUM_THREADS` if lower.
+    """
+    _native.set_num_threads(_count("threads", threads))
+
+
+if TYPE_CHECKING:
+    from . import datasets as datasets
+    from . import reference as reference
+    from . import theory as theory
+else:
+
+    def __getattr__(name: str) -> object:
+        """Import these modules on first use, to keep `import rkaf` quick."""
+        if name in ("datasets", "reference", "theory"):
+            return import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The filters. Each class is its parameters; the algorithms live in Rust."""

@@ -1,0 +1,64 @@
+"""The normalised family of Yukawa (2012)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .base import KernelFilter, MultikernelFilter
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class KNLMS(KernelFilter):
+    """Kernel normalised LMS (Richard et al. 2009): `MKNLMSCS` with one kernel.
+
+    step_size: η, in (0, 2).
+    coherence: δ, in (0, 1]. A sample becomes a centre if no normalised kernel value exceeds it.
+    regularization: ρ, at least 0.
+    """
+
+    _algorithm = "Knlms"
+    step_size: float = 0.5
+    coherence: float = 0.9
+    regularization: float = 0.01
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MKNLMSCS(MultikernelFilter):
+    """Multikernel NLMS with coherence-based sparsification. The parameters are those of `KNLMS`.
+
+    >>> import rkaf
+    >>> f = rkaf.MKNLMSCS([rkaf.Gaussian(1.0), rkaf.Linear()], step_size=1.0, regularization=0.0)
+    >>> f.fit([[1.0]], [2.0]).contributions([[1.0]]).tolist()
+    [[1.0, 1.0]]
+    """
+
+    _algorithm = "MknlmsCs"
+    step_size: float = 0.5
+    coherence: float = 0.95
+    regularization: float = 0.01
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MKNLMSBT(MultikernelFilter):
+    """Multikernel NLMS with block soft-thresholding, which removes centres that do not earn a place.
+
+    The rule for the penalty's weights is reconstructed from the paper's prose, and the size control
+    is our own, in place of its eq. 16. Over `max_centers`, the centre with the shortest
+    coefficients is dropped, as in the paper.
+
+    step_size: η, in (0, 2).
+    tolerance: ε, in the target's units. Smaller errors are ignored.
+    penalty: λ, in the target's units.
+    norm_threshold: τ. A centre whose coefficients are longer feels only `small_weight` of the penalty.
+    small_weight: ω, in (0, 1].
+    min_centers: with `max_centers`, the band in which the size control tries to hold the dictionary
+        by raising τ and ω. Only the upper end is guaranteed.
+    """
+
+    _algorithm = "MknlmsBt"
+    step_size: float = 0.5
+    tolerance: float = 0.0
+    penalty: float = 0.01
+    norm_threshold: float = 0.0
+    small_weight: float = 0.001
+    min_centers: int | None = None

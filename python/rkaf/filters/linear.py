@@ -1,0 +1,31 @@
+"""Linear baselines. They have no bias term, and take the data as it is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .base import Filter
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LMS(Filter):
+    """Least mean squares: `w += step_size * e * u`.
+
+    step_size: η, above 0. It must be small beside `1 / |u|²`.
+    """
+
+    _algorithm = "Lms"
+    step_size: float = 0.01
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class NLMS(Filter):
+    """Normalised least mean squares: `w += step_size * e * u / (regularization + |u|²)`.
+
+    step_size: η, in (0, 2).
+    regularization: ρ, at least 0.
+    """
+
+    _algorithm = "Nlms"
+    step_size: float = 0.5
+    regularization: float = 0.001

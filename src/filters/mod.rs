@@ -1,0 +1,91 @@
+//! The algorithms: one short file each, behind the [`Filter`] trait.
+//!
+//! An algorithm is a struct of its parameters. What it learns is kept apart, in its [`State`].
+
+mod local;
+mod parameters;
+mod registry;
+mod state;
+
+use parameters::parameters;
+pub(crate) use registry::Learner;
+use serde::de::DeserializeOwned;
+pub(crate) use state::State;
+
+use crate::batch::{Batch, Sample};
+use crate::dictionary::{Layout, NEGLIGIBLE, Probes, Upkeep};
+use crate::error::Result;
+
+registry::register! {
+    klms::Klms,
+    qklms::Qklms,
+    qklms_gu::QklmsGu,
+    nc_klms::NcKlms,
+    sc_klms::ScKlms,
+    knlms::Knlms,
+    mknlms_cs::MknlmsCs,
+    mknlms_bt::MknlmsBt,
+    lms::Lms,
+    nlms::Nlms,
+}
+
+mod klms;
+mod knlms;
+mod lms;
+mod mknlms_bt;
+mod mknlms_cs;
+mod nc_klms;
+mod nlms;
+mod qklms;
+mod qklms_gu;
+mod sc_klms;
+
+/// What kernels an algorithm takes, which also sets its defaults.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Family {
+    Linear,
+    Kernel,
+    Multikernel,
+}
+
+pub(crate) trait Filter:
+    Clone + PartialEq + serde::Serialize + DeserializeOwned + Send + Sync
+{
+    type State: State;
+    const FAMILY: Family;
+
+    /// Checks the parameters, given the budget if the user set one.
+    fn check(&self, max_centers: Option<usize>) -> Result<()>;
+
+    /// Predicts, then learns. On failure the state must be as it was.
+    fn step(&self, state: &mut Self::State, sample: &mut Sample) -> Result<()>;
+
+    fn upkeep(&self, layout: Layout) -> Upkeep {
+        Upkeep::Automatic { layout, floor: NEGLIGIBLE }
+    }
+
+    /// Whether a state learned with the `earlier` parameters still means the same under these.
+    fn continues(&self, _earlier: &Self) -> bool {
+        true
+    }
+
+    /// Learns from as many leading rows as make a short piece of work, and returns how many.
+    fn advance(&self, state: &mut Self::State, batch: &mut Batch) -> Result<usize> {
+        batch.step_through(rows_in_a_piece(state.cost()), |sample| self.step(state, sample))
+    }
+
+    /// Whether [`advance`](Self::advance) would gain from threads now.
+    fn is_parallel(&self, _state: &Self::State) -> bool {
+        false
+    }
+
+    /// A [`step`](Self::step) that tries to keep `probes` up to date, and tells whether it did.
+    fn step_probed(&self, state: &mut Self::State, sample: &mut Sample, _: &mut Probes) -> Result<bool> {
+        self.step(state, sample).map(|()| false)
+    }
+}
+
+/// How many rows of this cost take a fraction of a millisecond.
+pub(crate) fn rows_in_a_piece(cost: usize) -> usize {
+    (200_000 / cost).clamp(1, 1024)
+}

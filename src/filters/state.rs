@@ -1,0 +1,133 @@
+//! What a filter has learned.
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use crate::batch::{Shape, zeros};
+use crate::dictionary::{Dictionary, Spec};
+use crate::error::{Result, filled};
+use crate::simd::*;
+
+pub(crate) trait State: Send + Sync {
+    fn new(spec: Spec) -> Result<Self>
+    where
+        Self: Sized;
+
+    /// The part that predicts.
+    fn function(&self) -> Function<'_>;
+
+    /// Whether the parts of a loaded state fit each other, beyond what each checks of itself.
+    fn is_whole(&self) -> bool {
+        true
+    }
+
+    /// Roughly the nanoseconds that one step takes.
+    fn cost(&self) -> usize {
+        self.function().cost()
+    }
+}
+
+/// A learned function of the inputs.
+#[derive(Clone, Copy)]
+pub(crate) enum Function<'a> {
+    Expansion(&'a Dictionary),
+    Linear(&'a Weights),
+}
+
+impl<'a> Function<'a> {
+    pub fn dictionary(self) -> Option<&'a Dictionary> {
+        if let Self::Expansion(dictionary) = self { Some(dictionary) } else { None }
+    }
+
+    pub fn follows(self, spec: &Spec) -> bool {
+        match self {
+            Self::Expansion(dictionary) => dictionary.spec() == spec,
+            Self::Linear(weights) => weights.has_shape(spec.shape),
+        }
+    }
+
+    /// Roughly the nanoseconds that one prediction takes.
+    pub fn cost(self) -> usize {
+        match self {
+            Self::Expansion(dictionary) => dictionary.cost(),
+            Self::Linear(weights) => 5 + weights.values.len() / 8,
+        }
+    }
+
+    pub fn predict(self, rows: &[f64], predictions: &mut [f64]) -> Result<()> {
+        match self {
+            Self::Expansion(dictionary) => dictionary.predict(rows, predictions),
+            Self::Linear(weights) => {
+                let outputs = predictions.chunks_exact_mut(weights.values.len() / weights.features);
+                rows.chunks_exact(weights.features).zip(outputs).for_each(|(x, out)| weights.predict(x, out));
+                Ok(())
+            }
+        }
+    }
+
+    /// One row for each centre, or for each feature of a linear function.
+    pub fn coefficients(self) -> Result<Array2<f64>> {
+        match self {
+            Self::Expansion(dictionary) => dictionary.coefficient_table(),
+            Self::Linear(Weights { features, values }) => {
+                let mut table = zeros(*features, values.len() / features)?;
+                table
+                    .indexed_iter_mut()
+                    .for_each(|((k, output), cell)| *cell = values[output * features + k]);
+                Ok(table)
+            }
+        }
+    }
+}
+
+impl State for Dictionary {
+    fn new(spec: Spec) -> Result<Self> {
+        Self::new(spec)
+    }
+
+    fn function(&self) -> Function<'_> {
+        Function::Expansion(self)
+    }
+}
+
+/// The weights of a linear filter: one row for each output.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Weights {
+    features: usize,
+    values: Vec<f64>,
+}
+
+impl Weights {
+    fn has_shape(&self, Shape { features, outputs }: Shape) -> bool {
+        self.features == features && self.values.len() == features * outputs
+    }
+
+    #[inline]
+    pub fn predict(&self, x: &[f64], prediction: &mut [f64]) {
+        for (output, value) in prediction.iter_mut().enumerate() {
+            *value = dot(&self.values[output * self.features..], x);
+        }
+    }
+
+    /// Adds `direction` to each output's weights, times that output's step.
+    #[inline]
+    pub fn descend(&mut self, steps: impl Iterator<Item = f64>, direction: &[f64]) {
+        for (output, step) in steps.enumerate() {
+            add_scaled(&mut self.values[output * self.features..], step, direction);
+        }
+    }
+}
+
+impl State for Weights {
+    fn new(Spec { shape, .. }: Spec) -> Result<Self> {
+        Ok(Self { features: shape.features, values: filled(0.0, shape.features * shape.outputs)? })
+    }
+
+    fn function(&self) -> Function<'_> {
+        Function::Linear(self)
+    }
+
+    fn is_whole(&self) -> bool {
+        self.values.iter().all(|value| value.is_finite())
+    }
+}

@@ -1,0 +1,101 @@
+//! Long calls, cut into pieces so that they can pause between two samples and use threads.
+//!
+//! Where the pieces fall depends on the data alone, so neither pauses nor threads change a bit.
+
+use std::time::{Duration, Instant};
+
+use ndarray::{ArrayView2, Axis};
+
+use super::Model;
+use crate::batch::{Batch, Shape, contiguous};
+use crate::dictionary::TILE;
+use crate::error::Result;
+use crate::threads::{WORTH_A_POOL, can_start_pool, with_pool};
+
+pub(crate) const FOREVER: Duration = Duration::MAX;
+
+/// The rows to gather at once from an array with strides: enough for any block, few enough to stay in cache.
+fn chunk_rows(features: usize) -> usize {
+    ((1 << 19) / features).next_power_of_two().clamp(TILE, 1024)
+}
+
+impl Model {
+    /// Learns from checked rows, from `done` on, until they end or `patience` runs out.
+    pub(crate) fn learn_rows(
+        &mut self,
+        x: ArrayView2<f64>,
+        y: ArrayView2<f64>,
+        predictions: &mut [f64],
+        done: &mut usize,
+        patience: Duration,
+    ) -> Result<()> {
+        let (shape, total, start) =
+            (Shape { features: x.ncols(), outputs: y.ncols() }, x.nrows(), Instant::now());
+        self.check_shape(shape)?;
+        let chunk = chunk_rows(shape.features);
+
+        // Returns true if it stopped because threads would now help.
+        let mut work = |may_call_for_threads: bool| -> Result<bool> {
+            while *done < total {
+                let rows = *done..total.min((*done + 1).next_multiple_of(chunk));
+                let [x, y] = [x.view(), y.view()]
+                    .map(|table| contiguous(table.slice_axis_move(Axis(0), rows.clone().into())));
+                let predictions = &mut predictions[rows.start * shape.outputs..rows.end * shape.outputs];
+                let mut batch = Batch { shape, x: &x, y: &y, predictions };
+                while *done < rows.end {
+                    let learner = self.engine_for(shape)?.learner_mut();
+                    if may_call_for_threads
+                        && learner.is_parallel()
+                        && (total - *done) * learner.state().cost() > WORTH_A_POOL
+                    {
+                        return Ok(true);
+                    }
+                    let learned = learner.advance(&mut batch.rows(*done - rows.start..rows.len()));
+                    *done += self.count(learned)?;
+                    if start.elapsed() > patience {
+                        return Ok(false);
+                    }
+                }
+            }
+            Ok(false)
+        };
+        if work(can_start_pool())? {
+            with_pool(true, || work(false))?;
+        }
+        Ok(())
+    }
+
+    /// Predicts at checked rows, from `done` on, until they end or `patience` runs out.
+    pub(crate) fn predict_rows(
+        &self,
+        x: ArrayView2<f64>,
+        predictions: &mut [f64],
+        done: &mut usize,
+        patience: Duration,
+    ) -> Result<()> {
+        let (total, start) = (x.nrows(), Instant::now());
+        let shape = Shape {
+            features: x.ncols(),
+            outputs: predictions.len().checked_div(total).unwrap_or(self.n_outputs()),
+        };
+        self.check_shape(shape)?;
+        let cost = self.started.as_ref().map_or(1, |(_, engine)| engine.learner().state().function().cost());
+        let chunk =
+            (4 * chunk_rows(shape.features)).min((20_000_000 / cost).next_power_of_two().max(2 * TILE));
+        with_pool((total - *done) * cost > WORTH_A_POOL && total - *done > TILE, || {
+            while *done < total {
+                let rows = *done..total.min(*done + chunk);
+                let x = contiguous(x.slice_axis(Axis(0), rows.clone().into()));
+                self.predict_slice(
+                    &x,
+                    &mut predictions[rows.start * shape.outputs..rows.end * shape.outputs],
+                )?;
+                *done = rows.end;
+                if start.elapsed() > patience {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+}

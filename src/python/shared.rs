@@ -1,0 +1,64 @@
+//! A model that Python threads may share, and long calls that Ctrl-C can stop.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use pyo3::sync::MutexExt;
+
+use crate::{Error, Result};
+
+/// Taking the GIL back beside a busy thread costs milliseconds, so short work keeps it.
+const WITH_THE_GIL: Duration = Duration::from_millis(2);
+const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
+
+/// No Python code may run while the lock is held: it could come back for the same lock.
+pub(super) struct Shared<T>(Mutex<T>);
+
+impl<T: Send> Shared<T> {
+    pub fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
+    #[inline]
+    pub fn lock(&self, py: Python) -> MutexGuard<'_, T> {
+        self.0.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `work` under the lock and without the GIL.
+    pub fn detached<R: Send>(&self, py: Python, work: impl FnOnce(&mut T) -> R + Send) -> R {
+        py.detach(|| work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// Calls `work` until it has done `total` rows. It is told how long it may take each time, and
+    /// in between signals are handled and `progress` hears how many rows are done.
+    pub fn in_slices(
+        &self,
+        py: Python,
+        total: usize,
+        progress: Option<&Bound<PyAny>>,
+        mut work: impl FnMut(&mut T, &mut usize, Duration) -> Result<()> + Send,
+    ) -> PyResult<()> {
+        let mut done = 0;
+        let mut outcome = work(&mut self.lock(py), &mut done, WITH_THE_GIL);
+        loop {
+            if let Err(error @ Error::Diverged) = &outcome {
+                return Err(super::DivergenceError::new_err(format!("at row {done}, {error}")));
+            }
+            outcome?;
+            if let Some(progress) = progress {
+                progress.call1((done,))?;
+            }
+            if done == total {
+                return Ok(());
+            }
+            py.check_signals()?;
+            outcome = self.detached(py, |value| work(value, &mut done, BETWEEN_SIGNAL_CHECKS));
+        }
+    }
+}
+
+/// Runs a pass over `size` numbers, without the GIL if that is long.
+pub(super) fn pass<R: Send>(py: Python, size: usize, work: impl FnOnce() -> R + Send) -> R {
+    if size > 1 << 22 { py.detach(work) } else { work() }
+}

@@ -1,0 +1,156 @@
+//! Run-time dispatch and vector maths, written once for every instruction set.
+//!
+//! Everything under [`dispatch!`] must be `#[inline(always)]`, closures too: only inlined code is
+//! compiled for the chosen instruction set.
+
+mod exp;
+mod slices;
+mod wide;
+
+use std::sync::LazyLock;
+
+use bytemuck::{Pod, Zeroable};
+pub(crate) use fearless_simd::{f64x8, prelude::*, u64x8};
+pub(crate) use slices::*;
+pub(crate) use wide::Wide;
+
+/// Numbers in one vector. Narrower instruction sets use several registers for it.
+pub(crate) const LANES: usize = 8;
+
+/// One vector in memory: a cache line.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub(crate) struct Lanes(pub [f64; LANES]);
+
+impl Lanes {
+    pub const ZERO: Self = Self([0.0; LANES]);
+    pub const INFINITY: Self = Self([f64::INFINITY; LANES]);
+
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
+        f64x8::load_array_ref(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, vector: f64x8<S>) {
+        vector.store_array(&mut self.0);
+    }
+}
+
+#[inline(always)]
+pub(crate) fn numbers(lanes: &[Lanes]) -> &[f64] {
+    bytemuck::cast_slice(lanes)
+}
+
+#[inline(always)]
+pub(crate) fn numbers_mut(lanes: &mut [Lanes]) -> &mut [f64] {
+    bytemuck::cast_slice_mut(lanes)
+}
+
+/// The positions of the set bits of a lane mask, lowest first.
+#[inline(always)]
+pub(crate) fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (mask != 0).then_some(mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        bit
+    })
+}
+
+/// An instruction set, with the proof that this processor has it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Level {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(fearless_simd::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(fearless_simd::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(fearless_simd::Neon),
+    Portable(fearless_simd::Fallback),
+}
+
+impl Level {
+    /// The levels of this processor, best first.
+    fn available() -> impl Iterator<Item = (&'static str, Self)> {
+        [
+            #[cfg(target_arch = "x86_64")]
+            fearless_simd::Level::new().as_avx512().map(|simd| ("avx512", Self::Avx512(simd))),
+            #[cfg(target_arch = "x86_64")]
+            fearless_simd::Level::new().as_avx2().map(|simd| ("avx2", Self::Avx2(simd))),
+            #[cfg(target_arch = "aarch64")]
+            fearless_simd::Level::new().as_neon().map(|simd| ("neon", Self::Neon(simd))),
+            Some(("portable", Self::Portable(fearless_simd::Fallback::new()))),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    #[inline(always)]
+    pub fn current() -> Self {
+        #[cfg(test)]
+        if let Some(level) = FORCED.get() {
+            return level;
+        }
+        CHOSEN.1
+    }
+}
+
+static CHOSEN: LazyLock<(&str, Level)> = LazyLock::new(|| {
+    let wanted = std::env::var("RKAF_SIMD").unwrap_or_default();
+    let named = Level::available().find(|(name, _)| *name == wanted);
+    named.or(Level::available().next()).expect("the portable level is always there")
+});
+
+/// The instruction set in use: the best of [`simd_levels`], or the one among them that the
+/// environment variable `RKAF_SIMD` names.
+pub fn simd_level() -> &'static str {
+    CHOSEN.0
+}
+
+/// The instruction sets that this processor offers, best first.
+pub fn simd_levels() -> Vec<&'static str> {
+    Level::available().map(|(name, _)| name).collect()
+}
+
+/// Runs the body compiled for the current level. `$n`, if named, is a constant: the number of
+/// vectors that the level has the registers to keep in flight.
+macro_rules! dispatch {
+    (|$simd:ident| $body:expr) => {
+        $crate::simd::dispatch!(|$simd, _N| $body)
+    };
+    (|$simd:ident, $n:ident| $body:expr) => {
+        match $crate::simd::Level::current() {
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx512($simd) => $crate::simd::dispatch!($simd, $n = 4, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx2($simd) => $crate::simd::dispatch!($simd, $n = 2, $body),
+            #[cfg(target_arch = "aarch64")]
+            $crate::simd::Level::Neon($simd) => $crate::simd::dispatch!($simd, $n = 1, $body),
+            $crate::simd::Level::Portable($simd) => $crate::simd::dispatch!($simd, $n = 1, $body),
+        }
+    };
+    ($simd:ident, $n:ident = $width:literal, $body:expr) => {{
+        const $n: usize = $width;
+        fearless_simd::Simd::vectorize(
+            $simd,
+            #[inline(always)]
+            || $body,
+        )
+    }};
+}
+pub(crate) use dispatch;
+
+#[cfg(test)]
+thread_local! {
+    static FORCED: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
+}
+
+/// Runs a test once on each level that this processor has.
+#[cfg(test)]
+pub(crate) fn on_every_level(test: impl Fn()) {
+    for (name, level) in Level::available() {
+        println!("level {name}");
+        FORCED.set(Some(level));
+        test();
+    }
+}

@@ -1,0 +1,108 @@
+//! Vector loops over whole slices.
+
+use super::*;
+
+/// The sum of the products of `a` and `b`, as far as the shorter goes.
+#[inline(always)]
+pub(crate) fn dot_lanes<S: Simd>(simd: S, a: &[Lanes], b: &[Lanes]) -> f64 {
+    let len = a.len().min(b.len());
+    let ((a_fours, a_rest), (b_fours, b_rest)) = (a[..len].as_chunks::<4>(), b[..len].as_chunks::<4>());
+    let mut sums = Wide::<S, 4>::splat(simd, 0.0);
+    for (a, b) in a_fours.iter().zip(b_fours) {
+        sums = Wide::load(simd, a).mul_add(Wide::load(simd, b), sums);
+    }
+    let mut sum = (sums.0[0] + sums.0[1]) + (sums.0[2] + sums.0[3]);
+    for (a, b) in a_rest.iter().zip(b_rest) {
+        sum = a.load(simd).mul_add(b.load(simd), sum);
+    }
+    sum.reduce_sum()
+}
+
+/// `target += factor * source`, as far as the shorter goes.
+#[inline(always)]
+pub(crate) fn add_lanes<S: Simd>(simd: S, target: &mut [Lanes], factor: f64, source: &[Lanes]) {
+    for (target, source) in target.iter_mut().zip(source) {
+        target.store(source.load(simd).mul_add(factor, target.load(simd)));
+    }
+}
+
+/// Below this length a plain loop beats dispatching.
+const SHORT: usize = 2 * LANES;
+
+/// The dot product of `b` with the start of `a`.
+#[inline]
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let plain = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).fold(0.0, |sum, term| sum + term);
+    if b.len() < SHORT {
+        return plain(a, b);
+    }
+    let ((a, a_rest), (b, b_rest)) = (a[..b.len()].as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    plain(a_rest, b_rest)
+        + dispatch!(|simd| {
+            let mut sum = f64x8::splat(simd, 0.0);
+            for (a, b) in a.iter().zip(b) {
+                sum += f64x8::load_array_ref(simd, a) * f64x8::load_array_ref(simd, b);
+            }
+            sum.reduce_sum()
+        })
+}
+
+/// Adds `factor * source` to the start of `target`.
+#[inline]
+pub(crate) fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
+    #[inline(always)]
+    fn add(target: &mut [f64], factor: f64, source: &[f64]) {
+        for (target, source) in target.iter_mut().zip(source) {
+            *target += factor * source;
+        }
+    }
+    if source.len() < SHORT {
+        add(target, factor, source)
+    } else {
+        dispatch!(|_simd| add(target, factor, source))
+    }
+}
+
+/// The position of the first of the least values, none of which may be NaN.
+pub(crate) fn first_least(values: &[f64]) -> Option<usize> {
+    let (vectors, rest) = values.as_chunks::<LANES>();
+    dispatch!(|simd| {
+        let mut least = f64x8::splat(simd, rest.iter().copied().fold(f64::INFINITY, f64::min));
+        for vector in vectors {
+            least = least.min(f64x8::load_array_ref(simd, vector));
+        }
+        let least = least.reduce_min();
+        let mut start = 0;
+        for vector in vectors {
+            if f64x8::load_array_ref(simd, vector).simd_eq(least).any_true() {
+                break;
+            }
+            start += LANES;
+        }
+        values[start..].iter().position(|&value| value == least).map(|offset| start + offset)
+    })
+}
+
+/// Deletes one number from a sequence of `count` vectors that lie `stride` apart in `data`, moving
+/// the later numbers down and putting `filler` last.
+#[inline(always)]
+pub(crate) fn delete_lane<S: Simd>(
+    simd: S,
+    data: &mut [Lanes],
+    (count, stride): (usize, usize),
+    index: usize,
+    filler: f64,
+) {
+    let positions = f64x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+    let first = index / LANES;
+    let untouched = data[first * stride].load(simd);
+    let mut current = untouched;
+    for block in first + 1..count {
+        let next = data[block * stride].load(simd);
+        data[(block - 1) * stride].store(current.slide::<1>(next));
+        current = next;
+    }
+    data[(count - 1) * stride].store(current.slide::<1>(f64x8::splat(simd, filler)));
+    let head = &mut data[first * stride];
+    head.store(positions.simd_lt((index % LANES) as f64).select(untouched, head.load(simd)));
+}
