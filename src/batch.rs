@@ -1,11 +1,13 @@
 //! Samples and batches of them, and the checks on their values.
 
 use std::borrow::Cow;
+use std::iter::Zip;
+use std::slice::Iter;
 
 use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, MAX_MAGNITUDE, Result, ensure, filled, sound};
+use crate::error::{DIVERGED, Error, MAX_MAGNITUDE, Result, ensure, filled, sound};
 
 /// The most features, and the most outputs, that a model takes.
 pub const MAX_COLUMNS: usize = 100_000;
@@ -34,6 +36,17 @@ pub(crate) struct Sample<'a> {
 }
 
 impl Sample<'_> {
+    /// Calls `step`, compiled apart for a single output, where the loops over outputs vanish.
+    #[inline(always)]
+    pub fn specialised(&mut self, mut step: impl FnMut(&mut Sample) -> Result<()>) -> Result<()> {
+        let &[target] = self.y else { return step(self) };
+        // Copies, which can stay in registers.
+        let mut prediction = [0.0];
+        let outcome = step(&mut Sample { x: self.x, y: &[target], prediction: &mut prediction });
+        self.prediction[0] = prediction[0];
+        outcome
+    }
+
     #[inline(always)]
     pub fn errors(&self) -> impl Iterator<Item = f64> + Clone {
         self.y.iter().zip(&*self.prediction).map(|(target, prediction)| target - prediction)
@@ -48,30 +61,58 @@ impl Sample<'_> {
         }
     }
 
-    /// Fails if an error, or `gain` times it, has blown up.
+    /// Fails if the prediction has blown up.
     #[inline(always)]
-    pub fn check(&self, gain: f64) -> Result<()> {
-        self.errors().try_for_each(|error| sound(error).and_then(|()| sound(gain * error)))
+    pub fn check(&self) -> Result<()> {
+        self.errors().try_for_each(sound)
     }
 
     /// `gain` times each error, for adding to a coefficient.
     #[inline(always)]
-    pub fn steps(&self, gain: f64) -> Result<impl Iterator<Item = f64> + Clone> {
+    pub fn steps(&self, gain: f64) -> Result<Steps<'_>> {
         self.steps_along(gain, 1.0)
     }
 
     /// `gain` times each error, for multiplying a direction whose squared length is `energy`.
     #[inline(always)]
-    pub fn steps_along(&self, gain: f64, energy: f64) -> Result<impl Iterator<Item = f64> + Clone> {
-        self.check(gain * energy.sqrt())?;
-        Ok(self.errors().map(move |error| flush(gain * error)))
+    pub fn steps_along(&self, gain: f64, energy: f64) -> Result<Steps<'_>> {
+        for error in self.errors() {
+            let step = gain * error;
+            if !(error * error + step * energy * step <= DIVERGED * DIVERGED) {
+                return Err(Error::Diverged);
+            }
+        }
+        let mut steps = Steps { gain, first: None, pairs: self.y.iter().zip(&*self.prediction) };
+        steps.first = steps.next();
+        Ok(steps)
+    }
+}
+
+/// A gain times each of a sample's errors.
+#[derive(Clone)]
+pub(crate) struct Steps<'a> {
+    gain: f64,
+    /// Worked out already, so that it stays in a register: the next sample waits for it.
+    first: Option<f64>,
+    pairs: Zip<Iter<'a, f64>, Iter<'a, f64>>,
+}
+
+impl Iterator for Steps<'_> {
+    type Item = f64;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<f64> {
+        self.first
+            .take()
+            .or_else(|| self.pairs.next().map(|(target, guess)| flush(self.gain * (target - guess))))
     }
 }
 
 /// Rounds a value to 0 before it can decay into the subnormal range, which is slow on Intel.
 #[inline(always)]
 pub(crate) fn flush(value: f64) -> f64 {
-    if value.abs() < 1e-290 { 0.0 } else { value }
+    // Exact for values above 1e-250, and cheaper than a comparison.
+    value + 1e-270 - 1e-270
 }
 
 /// Consecutive samples, row after row.
@@ -116,7 +157,10 @@ impl Batch<'_> {
     ) -> Result<usize> {
         let rows = self.len().min(limit);
         for row in 0..rows {
-            if let Err(error) = step(&mut self.sample(row)) {
+            if let Err(error) = self.sample(row).specialised(
+                #[inline(always)]
+                |sample| step(sample),
+            ) {
                 return stopped(row, error);
             }
         }

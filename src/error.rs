@@ -7,7 +7,7 @@ use std::fmt::Display;
 pub const MAX_MAGNITUDE: f64 = 1e100;
 
 /// An error, a step or a prediction beyond this magnitude counts as divergence.
-const DIVERGED: f64 = 1e120;
+pub(crate) const DIVERGED: f64 = 1e120;
 
 /// Every failure of this crate.
 #[derive(Debug, thiserror::Error)]

@@ -61,6 +61,11 @@ pub(crate) fn with_pool<R: Send>(worthwhile: bool, mut work: impl FnMut() -> R +
     pooled.unwrap_or_else(|_| work())
 }
 
+/// How many other threads [`for_each`] would use now.
+pub(crate) fn helpers() -> usize {
+    if LEADS.get() { rayon::current_num_threads() - 1 } else { 0 }
+}
+
 /// Calls `work` with the index and the content of each chunk of `items`, on the pool if there is one.
 pub(crate) fn for_each<T: Send>(items: &mut [T], chunk: usize, work: impl Fn(usize, &mut [T]) + Sync) {
     let work = |(index, chunk)| work(index, chunk);

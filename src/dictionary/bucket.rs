@@ -19,33 +19,6 @@ pub(crate) struct Bucket {
     room: usize,
 }
 
-/// A bucket's layout by value, so that a hot loop need not read it again after every store.
-#[derive(Clone, Copy)]
-pub(super) struct View<'a> {
-    data: &'a [Lanes],
-    features: usize,
-    room: usize,
-    pub blocks: usize,
-}
-
-impl<'a> View<'a> {
-    /// `N` blocks of centres, from `first` on.
-    #[inline(always)]
-    pub fn centers<const N: usize>(self, first: usize) -> [&'a [Lanes]; N] {
-        let (mut rest, mut blocks) = (&self.data[first * self.features..], [&[][..]; N]);
-        for block in &mut blocks {
-            (*block, rest) = rest.split_at(self.features);
-        }
-        blocks
-    }
-
-    /// A column, from the block `first` on.
-    #[inline(always)]
-    pub fn column(self, column: usize, first: usize) -> &'a [Lanes] {
-        &self.data[(self.features + column) * self.room + first..]
-    }
-}
-
 impl Bucket {
     pub fn new(features: usize, columns: usize) -> Self {
         Self { data: Vec::new(), features, columns, len: 0, room: 0 }
@@ -68,9 +41,28 @@ impl Bucket {
         self.len.div_ceil(LANES)
     }
 
+    /// Starts loading the first centres and their coefficients.
     #[inline(always)]
-    pub(super) fn view(&self) -> View<'_> {
-        View { data: &self.data, features: self.features, room: self.room, blocks: self.n_blocks() }
+    pub fn prefetch(&self) {
+        let start = self.data.as_ptr();
+        for line in 0..8 {
+            prefetch(start.wrapping_add(line));
+        }
+        for line in 0..4 {
+            prefetch(start.wrapping_add(self.column_start(BIRTH + 1) + line));
+        }
+    }
+
+    /// The blocks from `first` on, followed by whatever lies after them.
+    #[inline(always)]
+    pub fn centers_from(&self, first: usize) -> &[Lanes] {
+        &self.data[first * self.features..]
+    }
+
+    /// A column from the block `first` on, followed by whatever lies after it.
+    #[inline(always)]
+    pub fn column_from(&self, column: usize, first: usize) -> &[Lanes] {
+        &self.data[self.column_start(column) + first..]
     }
 
     #[inline(always)]

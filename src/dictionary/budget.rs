@@ -134,23 +134,24 @@ impl Budget {
         let estates = estate.chunks_exact(dictionary.spec.shape.outputs).enumerate();
 
         if let Some(probes) = &mut probes {
-            for (m, estate) in estates.clone() {
-                probes.follow(dictionary, (victim, m), false, estate.iter().map(|coefficient| -coefficient));
-            }
+            probes.follow(dictionary, victim, false, estate.iter().map(|coefficient| -coefficient));
         }
-        dictionary.store.remove(victim);
-        let heir = dictionary.nearest(center).slot;
+        dictionary.remove(victim);
+        if let Some(probes) = &mut probes {
+            probes.follow_removal(dictionary, victim);
+        }
+        let heir = dictionary.search(center).slot;
         for (m, estate) in estates {
             let own = dictionary.bank.own(m, dictionary.center(heir));
             let share = dictionary.bank.between(m, center, dictionary.center(heir)) / own;
             let steps = estate.iter().map(|coefficient| flush(share * coefficient));
             // A kernel of the dot product can make the share 0/0 or huge; then nothing is handed on.
             if steps.clone().all(|step| crate::error::sound(step).is_ok()) {
-                dictionary.add((heir, m), false, steps, probes.as_deref_mut());
+                dictionary.add(heir, m, steps.clone());
+                if let Some(probes) = &mut probes {
+                    probes.follow(dictionary, heir, false, steps);
+                }
             }
-        }
-        if let Some(probes) = probes {
-            probes.follow_removal(dictionary, victim, &mut self.scratch);
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bucket::Bucket;
 use super::store::Store;
-use crate::kernel::squared_distances;
+use crate::kernel::Measure;
 use crate::simd::*;
 
 /// How a dictionary keeps its centres. Results agree to rounding; only the speed differs.
@@ -23,12 +23,10 @@ pub enum Layout {
     Tree,
 }
 
-/// What testing one node of the tree costs.
-pub(super) const NODE_WORK: usize = 64;
-
+/// The work of testing `nodes` and scanning `leaves` that hold `blocks` in all.
 #[inline(always)]
-pub(super) fn leaf_work(blocks: usize) -> usize {
-    blocks * LANES + 32
+pub(super) fn work(nodes: usize, leaves: usize, blocks: usize) -> usize {
+    64 * nodes + 32 * leaves + blocks * LANES
 }
 
 /// A tree cannot pay with fewer centres than this.
@@ -110,7 +108,7 @@ fn count_within(bucket: &Bucket, x: &[f64], reach: f64) -> usize {
     dispatch!(|simd| {
         let mut count = 0;
         for block in bucket.blocks() {
-            let [squared] = squared_distances(simd, x.len(), x, [[block]]);
+            let [squared] = Measure::Squared.of(simd, x.len(), x, [[block]]);
             count += squared.0[0].simd_le(reach).to_bitmask().count_ones() as usize;
         }
         count

@@ -7,6 +7,7 @@
 //! A tree skips the centres whose kernel value is below [`NEGLIGIBLE`]. That changes a prediction
 //! by less than `2^-53 Σ|h_jm|`, which is the bound on rounding the terms of a sum of that size.
 
+mod ahead;
 mod bucket;
 mod budget;
 mod layout;
@@ -18,8 +19,10 @@ mod shrink;
 mod store;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod tree;
 
+use ahead::{Ahead, Known};
 use budget::Budget;
 pub use layout::Layout;
 use layout::Referee;
@@ -27,7 +30,7 @@ use ndarray::Array2;
 pub(crate) use probes::{Probes, TILE};
 pub use quantizer::Quantizer;
 pub(crate) use scan::Scan;
-use scan::Trail;
+use scan::{Scanner, Trail};
 use serde::{Deserialize, Serialize};
 use store::Store;
 pub(crate) use store::{Nearest, Slot};
@@ -73,6 +76,12 @@ pub(crate) struct Dictionary {
     referee: Referee,
     budget: Option<Box<Budget>>,
     trail: Trail,
+    ahead: Option<Box<Ahead>>,
+}
+
+thread_local! {
+    /// The buffers of predictions, which may not touch the dictionary's own.
+    static TRAIL: std::cell::RefCell<Trail> = Default::default();
 }
 
 impl Dictionary {
@@ -94,7 +103,13 @@ impl Dictionary {
             referee: Referee::new(),
             budget,
             trail: Trail::default(),
+            ahead: None,
         })
+    }
+
+    #[inline(always)]
+    pub fn bank(&self) -> &Bank {
+        &self.bank
     }
 
     pub fn spec(&self) -> &Spec {
@@ -160,9 +175,10 @@ impl Dictionary {
         self.coefficient_column(self.bank.len(), 0)
     }
 
-    pub fn nearest(&self, x: &[f64]) -> Nearest {
+    /// Finds the nearest centre, without predicting.
+    pub fn search(&mut self, x: &[f64]) -> Nearest {
         let mut nearest = Nearest::NONE;
-        self.store.search(x, &mut nearest);
+        self.referee.charge(self.store.search(x, &mut nearest, &mut self.trail.squared));
         nearest
     }
 
@@ -177,7 +193,7 @@ impl Dictionary {
         let mut part = Self::new(Spec { kernels, max_centers: None, upkeep: Upkeep::Manual, ..self.spec })?;
         for slot in self.store.slots()? {
             let copy = part.push(&self.center(slot).coordinates().collect::<Vec<_>>(), Nearest::NONE)?;
-            part.add((copy, 0), true, self.coefficients(slot).skip(m * outputs).take(outputs), None);
+            part.add(copy, 0, self.coefficients(slot).skip(m * outputs).take(outputs));
         }
         Ok(part)
     }
@@ -219,9 +235,13 @@ impl Dictionary {
         wants_nearest: bool,
         prediction: &mut [f64],
     ) -> Scan {
-        let mut trail = std::mem::take(&mut self.trail);
-        let scan = self.scan_with::<KEEP>(x, wants_nearest, &mut trail, prediction);
-        self.trail = trail;
+        let known = match &mut self.ahead {
+            Some(ahead) if self.store.tree.is_none() => ahead.next(self.store.len),
+            _ => Known::default(),
+        };
+        let scanner =
+            Scanner { store: &self.store, bank: &self.bank, reach: self.reach, wants_nearest, known };
+        let scan = scanner.scan::<KEEP>(x, &mut self.trail, prediction);
         self.referee.charge(scan.work);
         scan
     }
@@ -231,44 +251,50 @@ impl Dictionary {
         let Shape { features, outputs } = self.spec.shape;
         let n = predictions.len() / outputs;
         if !self.is_tree() && n >= LANES {
-            let mut probes = Probes::new(self.spec.shape, n, false)?;
+            let mut probes = Probes::new(self.spec.shape, n)?;
             probes.load(self, rows);
             probes.read(predictions);
             return Ok(());
         }
+        let scanner = Scanner {
+            store: &self.store,
+            bank: &self.bank,
+            reach: self.reach,
+            wants_nearest: false,
+            known: Known::default(),
+        };
         threads::for_each(predictions, TILE * outputs, |tile, predictions| {
-            let (rows, mut trail) = (rows[tile * TILE * features..].chunks_exact(features), Trail::default());
-            for (x, prediction) in rows.zip(predictions.chunks_exact_mut(outputs)) {
-                match outputs {
-                    1 => self.scan_with::<false>(x, false, &mut trail, prediction),
-                    _ => self.scan_with::<true>(x, false, &mut trail, prediction),
-                };
-            }
+            let rows = rows[tile * TILE * features..].chunks_exact(features);
+            TRAIL.with_borrow_mut(|trail| {
+                for (x, prediction) in rows.zip(predictions.chunks_exact_mut(outputs)) {
+                    match outputs {
+                        1 => scanner.scan::<false>(x, trail, prediction),
+                        _ => scanner.scan::<true>(x, trail, prediction),
+                    };
+                }
+            });
         });
         Ok(())
     }
 
     /// Adds a centre, with zero coefficients, beside the `nearest` one that the scan found.
     pub fn push(&mut self, x: &[f64], nearest: Nearest) -> Result<Slot> {
-        self.store.push(x, nearest)
+        self.store.push(x, self.store.home(x, nearest))
     }
 
-    /// Adds one step for each output to the coefficients of one centre and kernel, and keeps
-    /// `probes` up to date. They need to know if the centre `is_new`.
-    #[inline(always)]
-    pub fn add(
-        &mut self,
-        (slot, m): (Slot, usize),
-        is_new: bool,
-        steps: impl Iterator<Item = f64> + Clone,
-        probes: Option<&mut Probes>,
-    ) {
-        let first = self.coefficient_column(m, 0);
-        for (output, step) in steps.clone().enumerate() {
-            *self.store.value_mut(first + output, slot) += step;
+    pub fn remove(&mut self, slot: Slot) {
+        self.store.remove(slot);
+        if let Some(ahead) = &mut self.ahead {
+            ahead.follow_removal(slot.index);
         }
-        if let Some(probes) = probes {
-            probes.follow(self, (slot, m), is_new, steps);
+    }
+
+    /// Adds one step for each output to a centre's coefficients for kernel `m`.
+    #[inline(always)]
+    pub fn add(&mut self, slot: Slot, m: usize, steps: impl Iterator<Item = f64>) {
+        let first = self.coefficient_column(m, 0);
+        for (output, step) in steps.enumerate() {
+            *self.store.value_mut(first + output, slot) += step;
         }
     }
 
@@ -279,12 +305,13 @@ impl Dictionary {
         nearest: Nearest,
         steps: impl Iterator<Item = f64> + Clone,
     ) -> Result<Slot> {
-        self.store.leaves[nearest.slot.leaf].reserve_one()?;
+        let leaf = self.store.home(x, nearest);
+        self.store.leaves[leaf].reserve_one()?;
         self.descend(steps.clone());
-        let slot = self.push(x, nearest)?;
+        let slot = self.store.push(x, leaf)?;
         for m in 0..self.bank.len() {
             let own = self.bank.own(m, x);
-            self.add((slot, m), true, steps.clone().map(|step| step * own), None);
+            self.add(slot, m, steps.clone().map(|step| step * own));
         }
         Ok(slot)
     }
@@ -301,6 +328,9 @@ impl Dictionary {
         }
         let split = added.and_then(|slot| self.store.split_if_full(slot.leaf));
         let has_moved = self.referee.count(&mut self.store, layout, self.reach, x);
+        if has_moved {
+            self.ahead = None;
+        }
         if let Some(budget) = &mut self.budget
             && (has_moved || split.is_some())
         {

@@ -3,7 +3,7 @@
 use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
-use super::{Dictionary, Layout, NEGLIGIBLE, Nearest, Spec, Upkeep};
+use super::{Dictionary, Layout, NEGLIGIBLE, Spec, Upkeep};
 use crate::batch::{Shape, check_inputs, check_width_kept, contiguous, zeros};
 use crate::error::{Result, filled, non_negative};
 use crate::kernel::Kernel;
@@ -64,9 +64,8 @@ impl Quantizer {
         check_width_kept("X", x.ncols(), dictionary.spec.shape.features)?;
         for (row, index) in indices.iter_mut().enumerate() {
             let x = contiguous(x.slice_axis(ndarray::Axis(0), (row..=row).into()));
-            let mut nearest = Nearest::NONE;
-            dictionary.referee.charge(dictionary.store.search(&x, &mut nearest));
-            let added = (nearest.distance() > self.size).then(|| dictionary.push(&x, nearest)).transpose()?;
+            let nearest = dictionary.search(&x);
+            let added = (!nearest.is_within(self.size)).then(|| dictionary.push(&x, nearest)).transpose()?;
             *index = dictionary.store.birth(added.unwrap_or(nearest.slot)) as usize;
             dictionary.tidy(&x, nearest, added, None);
         }

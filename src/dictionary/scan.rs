@@ -1,123 +1,292 @@
-//! The fused scan: distances, kernels, weighted sum and nearest centre in one pass.
+//! The fused scan: distances, kernels, weighted sum and nearest centre in one pass over the centres.
+//!
+//! The centres are taken a stretch at a time. Their distances go to a small buffer, from which
+//! each kernel works, so that every inner loop is short and keeps its constants in registers.
 
-use super::layout::{NODE_WORK, leaf_work};
-use super::store::{Closest, in_groups};
-use super::{COEFFICIENTS, Dictionary, Nearest};
-use crate::kernel::{Pairs, with_forms};
+use super::ahead::Known;
+use super::bucket::Bucket;
+use super::store::Store;
+use super::totals::Totals;
+use super::tree::Tree;
+use super::{COEFFICIENTS, Dictionary, Nearest, Slot, layout};
+use crate::kernel::{Bank, Form, Measure, Profile, with_forms};
 use crate::simd::*;
 
+/// Blocks in a stretch: few enough that their buffers stay in the nearest cache.
+pub(super) const STRETCH: usize = 64;
+
 /// What a scan finds besides the prediction.
+///
+/// The fields are kept in this order, with no two floats side by side. The compiler would load
+/// such a pair at once, which stalls until the whole scan has retired.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(crate) struct Scan {
-    /// Found only if it was wanted.
-    pub nearest: Nearest,
     /// The sum of the squares of the kernel values, if they were kept.
     pub energy: f64,
-    /// The greatest of the kernel values, if they were kept.
-    pub peak: f64,
+    /// Found only if it was wanted.
+    pub nearest: Nearest,
     /// The tree's work, in centres visited.
     pub(super) work: usize,
+    /// The greatest of the kernel values, if they were kept.
+    pub peak: f64,
 }
 
-/// What a scan leaves for the update that follows it.
+impl Scan {
+    const EMPTY: Self = Self { nearest: Nearest::NONE, energy: 0.0, peak: 0.0, work: 0 };
+}
+
+/// A scan's buffers, and what it leaves for the update that follows it.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Trail {
     /// The leaves visited, in a tree.
-    pub leaves: Vec<u32>,
-    /// The kernel values: for each leaf visited, for each kernel, for each block.
+    leaves: Vec<u32>,
+    /// The kernel values: for each kernel, for each leaf visited, for each block.
     pub values: Vec<Lanes>,
+    pub squared: Vec<Lanes>,
+    /// A measure other than the squared distance.
+    other: Vec<Lanes>,
 }
 
 #[inline(always)]
-fn visited(leaves: &[u32], is_tree: bool) -> &[u32] {
-    if is_tree { leaves } else { &[0] }
+fn visited<'a>(leaves: &'a [u32], store: &Store) -> &'a [u32] {
+    if store.tree.is_some() { leaves } else { &[0] }
+}
+
+/// The first `len` vectors of a buffer, which grows if it must.
+#[inline(always)]
+pub(super) fn at_least(buffer: &mut Vec<Lanes>, len: usize) -> &mut [Lanes] {
+    #[cold]
+    fn grow(buffer: &mut Vec<Lanes>, len: usize) {
+        buffer.resize(len, Lanes::ZERO);
+    }
+    if buffer.len() < len {
+        grow(buffer, len);
+    }
+    &mut buffer[..len]
+}
+
+/// Measures `x` against the leading blocks of `centers`, as many as `out` takes.
+#[inline(always)]
+pub(super) fn measure_blocks<S: Simd, const N: usize>(
+    simd: S,
+    measure: &Measure,
+    x: &[f64],
+    centers: &[Lanes],
+    out: &mut [Lanes],
+) {
+    in_groups!(out.len(), N, |first, size| {
+        let group = size.blocks(&centers[first * x.len()..], x.len());
+        measure.of(simd, x.len(), x, [group])[0].store(&mut out[first..]);
+    });
+}
+
+/// [`measure_blocks`] out of line, which keeps the scan's usual path short.
+#[inline(never)]
+fn measure_otherwise(measure: &Measure, x: &[f64], centers: &[Lanes], out: &mut [Lanes]) {
+    dispatch!(|simd, N| measure_blocks::<_, N>(simd, measure, x, centers, out));
+}
+
+/// What a kernel is a function of: the `squared` distances, or what `measure` writes to `other`.
+#[inline(always)]
+fn measured<'a>(
+    form: &Form,
+    squared: &'a [Lanes],
+    other: &'a mut Vec<Lanes>,
+    measure: impl FnOnce(&Measure, &mut [Lanes]),
+) -> &'a [Lanes] {
+    if matches!(form.measure, Measure::Squared) {
+        return squared;
+    }
+    let other = at_least(other, squared.len());
+    if !form.shares_measure {
+        measure(&form.measure, other);
+    }
+    other
+}
+
+/// The parts of a dictionary that a scan reads.
+pub(super) struct Scanner<'a> {
+    pub store: &'a Store,
+    pub bank: &'a Bank,
+    pub reach: f64,
+    pub wants_nearest: bool,
+    pub known: Known<'a>,
+}
+
+impl Scanner<'_> {
+    /// Predicts at `x`. `KEEP` leaves the kernel values in `trail`, which several outputs need.
+    #[inline(always)]
+    pub fn scan<const KEEP: bool>(&self, x: &[f64], trail: &mut Trail, prediction: &mut [f64]) -> Scan {
+        let (mut scan, outputs) = (Scan::EMPTY, prediction.len());
+        prediction[0] = match &self.store.tree {
+            None if KEEP && self.knows_all() => self.scan_known(outputs, trail, &mut scan),
+            None => self.scan_flat::<KEEP>(x, outputs, trail, &mut scan),
+            Some(tree) => self.scan_tree::<KEEP>(tree, x, outputs, trail, &mut scan),
+        };
+        if KEEP {
+            for output in 1..outputs {
+                prediction[output] = self.predict_from_trail(trail, output, outputs);
+            }
+        }
+        // Field by field, for the same reason that the fields are in order.
+        let Scan { nearest: Nearest { slot: Slot { leaf, index }, squared }, energy, peak, work } = scan;
+        Scan { nearest: Nearest { slot: Slot { leaf, index }, squared }, energy, peak, work }
+    }
+
+    #[inline(always)]
+    fn knows_all(&self) -> bool {
+        !self.known.values.is_empty() && self.known.squared.len() == self.store.len.div_ceil(LANES)
+    }
+
+    /// Only sums are left to do.
+    #[inline(always)]
+    fn scan_known(&self, outputs: usize, trail: &mut Trail, scan: &mut Scan) -> f64 {
+        dispatch!(|simd, N| {
+            let (bucket, blocks, mut totals) =
+                (&self.store.leaves[0], self.known.squared.len(), Totals::new(simd));
+            let kept = at_least(&mut trail.values, blocks * self.bank.len());
+            for m in 0..self.bank.len() {
+                let (values, coefficients) = (
+                    &self.known.values[m * self.known.stride..][..blocks],
+                    bucket.column_from(COEFFICIENTS + m * outputs, 0),
+                );
+                totals.weigh_as::<N, true>(Profile::Same, values, coefficients, &mut kept[m * blocks..]);
+            }
+            if self.wants_nearest {
+                self.store.challenge(simd, &mut scan.nearest, (0, 0), self.known.squared);
+            }
+            totals.finish::<true>(scan)
+        })
+    }
+
+    #[inline(always)]
+    fn scan_flat<const KEEP: bool>(
+        &self,
+        x: &[f64],
+        outputs: usize,
+        trail: &mut Trail,
+        scan: &mut Scan,
+    ) -> f64 {
+        dispatch!(|simd, N| {
+            let (bucket, forms, mut totals) = (&self.store.leaves[0], self.bank.forms(), Totals::new(simd));
+            let (blocks, mut first) = (bucket.n_blocks(), 0);
+            let kept = at_least(&mut trail.values, if KEEP { blocks * forms.len() } else { 0 });
+            while first < blocks {
+                let centers = bucket.centers_from(first);
+                let squared = if first < self.known.squared.len() {
+                    &self.known.squared[first..self.known.squared.len().min(first + STRETCH)]
+                } else {
+                    let squared = at_least(&mut trail.squared, STRETCH.min(blocks - first));
+                    measure_blocks::<_, N>(simd, &Measure::Squared, x, centers, squared);
+                    squared
+                };
+                if self.wants_nearest {
+                    self.store.challenge(simd, &mut scan.nearest, (0, first), squared);
+                }
+                for (m, form) in forms.iter().enumerate() {
+                    let measured = measured(form, squared, &mut trail.other, |measure, out| {
+                        measure_otherwise(measure, x, centers, out)
+                    });
+                    let coefficients = bucket.column_from(COEFFICIENTS + m * outputs, first);
+                    totals.weigh::<N, KEEP>(form, measured, coefficients, kept, m * blocks + first, blocks);
+                }
+                first += squared.len();
+            }
+            totals.finish::<KEEP>(scan)
+        })
+    }
+
+    /// Leaves are short and seldom in cache, so here each group of blocks goes through all the
+    /// kernels at once, and the arithmetic overlaps the loading of the next.
+    #[inline(never)]
+    fn scan_tree<const KEEP: bool>(
+        &self,
+        tree: &Tree,
+        x: &[f64],
+        outputs: usize,
+        trail: &mut Trail,
+        scan: &mut Scan,
+    ) -> f64 {
+        let prediction = dispatch!(|simd, N| with_forms!(self.bank, |forms| {
+            let nodes = tree.within(simd, x, self.reach, &mut trail.leaves);
+            let buckets = trail.leaves.iter().map(|&leaf| &self.store.leaves[leaf as usize]);
+            let blocks: usize =
+                buckets.clone().inspect(|bucket| bucket.prefetch()).map(Bucket::n_blocks).sum();
+            scan.work = layout::work(nodes, trail.leaves.len(), blocks);
+
+            let (mut totals, mut start) = (Totals::new(simd), 0);
+            let squared = at_least(&mut trail.squared, blocks);
+            let kept = at_least(&mut trail.values, if KEEP { blocks * forms.len() } else { 0 });
+            for bucket in buckets {
+                in_groups!(bucket.n_blocks(), N, |first, size| {
+                    let group = [size.blocks(bucket.centers_from(first), x.len())];
+                    let [distances] = Measure::Squared.of(simd, x.len(), x, group);
+                    distances.store(&mut squared[start + first..]);
+                    for (m, form) in forms.iter().enumerate() {
+                        let [measured] = match form.measure {
+                            Measure::Squared => [distances],
+                            ref other => other.of(simd, x.len(), x, group),
+                        };
+                        let coefficients = bucket.column_from(COEFFICIENTS + m * outputs, first);
+                        totals.add::<_, KEEP>(
+                            form.profile.of(measured),
+                            coefficients,
+                            kept,
+                            m * blocks + start + first,
+                        );
+                    }
+                });
+                start += bucket.n_blocks();
+            }
+            if self.wants_nearest {
+                scan.nearest = self.store.nearest_among(simd, &trail.leaves, squared);
+            }
+            totals.finish::<KEEP>(scan)
+        }));
+        // The nearest centre may lie beyond the kernel's reach, in a leaf that was skipped.
+        if self.wants_nearest && scan.nearest.squared > self.reach {
+            scan.work += self.store.search(x, &mut scan.nearest, &mut trail.squared);
+        }
+        prediction
+    }
+
+    fn predict_from_trail(&self, trail: &Trail, output: usize, outputs: usize) -> f64 {
+        dispatch!(|simd| {
+            let (mut sum, mut kept) = (0.0, &trail.values[..]);
+            for m in 0..self.bank.len() {
+                for &leaf in visited(&trail.leaves, self.store) {
+                    let column = self.store.leaves[leaf as usize].column(COEFFICIENTS + m * outputs + output);
+                    sum += dot_lanes(simd, column, kept);
+                    kept = &kept[column.len()..];
+                }
+            }
+            sum
+        })
+    }
 }
 
 impl Dictionary {
-    /// Predicts at `x`. `KEEP` leaves the kernel values in `trail`, which several outputs need.
-    pub(super) fn scan_with<const KEEP: bool>(
-        &self,
-        x: &[f64],
-        wants_nearest: bool,
-        trail: &mut Trail,
-        prediction: &mut [f64],
-    ) -> Scan {
-        let mut scan = with_forms!(self.bank, |forms| dispatch!(|simd, N| {
-            let (mut nearest, mut start, mut work, outputs) = (Nearest::NONE, 0, 0, prediction.len());
-            if let Some(tree) = &self.store.tree {
-                work = NODE_WORK * tree.within(simd, x, self.reach, &mut trail.leaves);
-            }
-            let zero = f64x8::splat(simd, 0.0);
-            let (mut sum, mut energy, mut peak) = (zero, zero, zero);
-            for &leaf in visited(&trail.leaves, self.is_tree()) {
-                let (bucket, mut closest) = (self.store.leaves[leaf as usize].view(), Closest::new(simd));
-                let end = start + if KEEP { bucket.blocks * forms.len() } else { 0 };
-                if trail.values.len() < end {
-                    trail.values.resize(end, Lanes::ZERO);
-                }
-                let kept = &mut trail.values[start..end];
-                in_groups!(bucket, N, |first, blocks| {
-                    let mut pairs = Pairs::new(simd, self.store.features, x, blocks);
-                    if wants_nearest {
-                        closest.meet_all(pairs.squared, first);
-                    }
-                    for (m, form) in forms.iter().enumerate() {
-                        let values = form.values(x.len(), &mut pairs);
-                        sum += values.dot(Wide::load(simd, bucket.column(COEFFICIENTS + m * outputs, first)));
-                        if KEEP {
-                            values.store(&mut kept[m * bucket.blocks + first..]);
-                            (energy, peak) = (energy + values.dot(values), peak.max(values.greatest()));
-                        }
-                    }
-                });
-                if wants_nearest {
-                    self.store.challenge(&mut nearest, leaf as usize, closest);
-                }
-                (start, work) = (end, work + leaf_work(bucket.blocks));
-            }
-            prediction[0] = sum.reduce_sum();
-            let (energy, peak) = if KEEP { (energy.reduce_sum(), peak.reduce_max()) } else { (0.0, 0.0) };
-            Scan { nearest, energy, peak, work }
-        }));
-        if KEEP && prediction.len() > 1 {
-            self.predict_later_outputs(trail, prediction);
-        }
-        // The nearest centre may lie beyond the kernel's reach, in a leaf that was skipped.
-        if wants_nearest && self.is_tree() && scan.nearest.squared > self.reach {
-            scan.work += self.store.search(x, &mut scan.nearest);
-        }
-        scan
-    }
-
-    fn predict_later_outputs(&self, trail: &Trail, prediction: &mut [f64]) {
-        prediction[1..].fill(0.0);
-        dispatch!(|simd| {
-            let mut kept = &trail.values[..];
-            for &leaf in visited(&trail.leaves, self.is_tree()) {
-                let bucket = &self.store.leaves[leaf as usize];
-                for m in 0..self.bank.len() {
-                    for (output, sum) in prediction.iter_mut().enumerate().skip(1) {
-                        *sum += dot_lanes(simd, bucket.column(self.coefficient_column(m, output)), kept);
-                    }
-                    kept = &kept[bucket.n_blocks()..];
-                }
-            }
-        });
-    }
-
     /// Adds to every coefficient its kernel value from the last [`evaluate`](Self::evaluate), times
     /// the step of its output. No centre may have come or gone since.
-    pub fn descend(&mut self, steps: impl Iterator<Item = f64> + Clone) {
-        let (is_tree, kernels, outputs) = (self.is_tree(), self.bank.len(), self.spec.shape.outputs);
+    #[inline(always)]
+    pub fn descend(&mut self, steps: impl Iterator<Item = f64>) {
+        for (output, step) in steps.enumerate() {
+            self.descend_output(output, step);
+        }
+    }
+
+    #[inline(always)]
+    fn descend_output(&mut self, output: usize, step: f64) {
         dispatch!(|simd| {
-            let mut kept = &self.trail.values[..];
-            for &leaf in visited(&self.trail.leaves, is_tree) {
-                let bucket = &mut self.store.leaves[leaf as usize];
-                for m in 0..kernels {
-                    for (output, step) in steps.clone().enumerate() {
-                        add_lanes(simd, bucket.column_mut(COEFFICIENTS + m * outputs + output), step, kept);
-                    }
-                    kept = &kept[bucket.n_blocks()..];
+            let (kernels, outputs, mut kept) =
+                (self.bank.len(), self.spec.shape.outputs, &self.trail.values[..]);
+            for m in 0..kernels {
+                for &leaf in visited(&self.trail.leaves, &self.store) {
+                    let column =
+                        self.store.leaves[leaf as usize].column_mut(COEFFICIENTS + m * outputs + output);
+                    add_lanes(simd, column, step, kept);
+                    kept = &kept[column.len()..];
                 }
             }
         });

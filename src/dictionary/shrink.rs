@@ -4,10 +4,6 @@ use super::{COEFFICIENTS, Dictionary, Slot};
 use crate::simd::*;
 
 impl Dictionary {
-    pub fn remove(&mut self, index: usize) {
-        self.store.remove(Slot::flat(index));
-    }
-
     /// The length of each centre's coefficients after the last [`shrink`](Self::shrink).
     pub fn norms(&self) -> &[f64] {
         &numbers(self.store.leaves[0].column(self.notes_column()))[..self.len()]
@@ -26,27 +22,34 @@ impl Dictionary {
     /// above `threshold` and by `heavy` if not, and removes the centres that have nothing left.
     pub fn shrink(&mut self, threshold: f64, light: f64, heavy: f64) {
         let (notes, bucket) = (self.notes_column(), &mut self.store.leaves[0]);
-        let (len, blocks) = (bucket.len(), bucket.n_blocks());
+        let (len, blocks, columns) = (bucket.len(), bucket.n_blocks(), notes - COEFFICIENTS);
         let (data, room) = bucket.columns_mut(COEFFICIENTS);
-        let (coefficients, norms) = data.split_at_mut((notes - COEFFICIENTS) * room);
-        let survivors = dispatch!(|simd| {
+        let (coefficients, norms) = data.split_at_mut(columns * room);
+        let survivors = dispatch!(|simd, N| {
             let (zero, mut survivors) = (f64x8::splat(simd, 0.0), 0);
             let (light, heavy) = (f64x8::splat(simd, light), f64x8::splat(simd, heavy));
-            for (block, norm) in norms[..blocks].iter_mut().enumerate() {
-                let mut squares = zero;
-                for lanes in coefficients[block..].iter().step_by(room) {
-                    squares = lanes.load(simd).mul_add(lanes.load(simd), squares);
+            in_groups!(blocks, N, |first, size| {
+                let mut lengths = size.load(simd, &norms[first..]);
+                let mut squares = lengths.constant(0.0);
+                for column in 0..columns {
+                    let values = size.load(simd, &coefficients[column * room + first..]);
+                    squares = values.mul_add(values, squares);
                 }
-                let length = squares.sqrt();
-                let left = (length - norm.load(simd).simd_gt(threshold).select(light, heavy)).max(zero);
-                let survives = left.simd_gt(zero);
-                let factor = survives.select(left / length, zero);
-                for lanes in coefficients[block..].iter_mut().step_by(room) {
-                    lanes.store(lanes.load(simd) * factor);
+                let mut factors = squares.inverse_sqrt();
+                for i in 0..lengths.0.len() {
+                    let penalty = lengths.0[i].simd_gt(threshold).select(light, heavy);
+                    let left = squares.0[i].mul_sub(factors.0[i], penalty);
+                    let survives = left.simd_gt(zero);
+                    lengths.0[i] = survives.select(left, zero);
+                    factors.0[i] = survives.select((-penalty).mul_add(factors.0[i], 1.0), zero);
+                    survivors += survives.to_bitmask().count_ones() as usize;
                 }
-                norm.store(left);
-                survivors += survives.to_bitmask().count_ones() as usize;
-            }
+                lengths.store(&mut norms[first..]);
+                for column in 0..columns {
+                    let values = &mut coefficients[column * room + first..];
+                    (size.load(simd, values) * factors).store(values);
+                }
+            });
             survivors
         });
         for _ in survivors..len {
@@ -57,7 +60,7 @@ impl Dictionary {
     /// Removes the oldest of the centres with the least norm.
     pub fn remove_weakest(&mut self) {
         if let Some(index) = first_least(self.norms()) {
-            self.remove(index);
+            self.remove(Slot::flat(index));
         }
     }
 }

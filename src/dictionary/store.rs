@@ -1,9 +1,10 @@
 //! Where the centres lie: in one flat bucket, or in the leaves of a tree.
 
 use super::bucket::{BIRTH, Bucket};
+use super::scan::{STRETCH, at_least, measure_blocks};
 use super::tree::Tree;
 use crate::error::{Result, filled};
-use crate::kernel::{Member, squared_distances};
+use crate::kernel::{Measure, Member};
 use crate::simd::*;
 
 /// A leaf splits when it holds more centres than this.
@@ -25,6 +26,7 @@ impl Slot {
 
 /// The centre closest to a query; the oldest of them, if several are.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
 pub(crate) struct Nearest {
     pub slot: Slot,
     /// Infinite if there are no centres.
@@ -38,29 +40,18 @@ impl Nearest {
     pub fn distance(&self) -> f64 {
         self.squared.sqrt()
     }
-}
 
-/// The least squared distance that each lane has met, and the first place where it met it.
-#[derive(Clone, Copy)]
-pub(super) struct Closest<S: Simd> {
-    pub squared: f64x8<S>,
-    pub place: u64x8<S>,
-}
-
-impl<S: Simd> Closest<S> {
+    /// `self.distance() <= radius`, taking the root only where squaring might round the other way.
     #[inline(always)]
-    pub fn new(simd: S) -> Self {
-        Self { squared: f64x8::splat(simd, f64::INFINITY), place: u64x8::splat(simd, 0) }
-    }
-
-    /// Meets vectors at the places from `first` on.
-    #[inline(always)]
-    pub fn meet_all<const N: usize>(&mut self, squared: Wide<S, N>, first: usize) {
-        for i in 0..N {
-            let closer = squared.0[i].simd_lt(self.squared);
-            self.place = closer.select(u64x8::splat(self.place.simd, (first + i) as u64), self.place);
-            self.squared = self.squared.min(squared.0[i]);
+    pub fn is_within(&self, radius: f64) -> bool {
+        #[cold]
+        #[inline(never)]
+        fn exactly(squared: f64, radius: f64) -> bool {
+            squared.sqrt() <= radius
         }
+        let limit = radius * radius;
+        self.squared < limit * (1.0 - 1e-15)
+            || (self.squared <= limit * (1.0 + 1e-15) && exactly(self.squared, radius))
     }
 }
 
@@ -116,9 +107,14 @@ impl Store {
         Ok(slots.into_iter().map(|(_, slot)| slot).collect())
     }
 
-    /// Adds a centre to the leaf of its nearest neighbour, with zeros in its columns.
-    pub fn push(&mut self, x: &[f64], nearest: Nearest) -> Result<Slot> {
-        let leaf = nearest.slot.leaf;
+    /// The leaf where a new centre belongs, given its nearest neighbour.
+    #[inline(always)]
+    pub fn home(&self, x: &[f64], nearest: Nearest) -> usize {
+        self.tree.as_ref().map_or(0, |tree| tree.closest_box(x, nearest.slot.leaf))
+    }
+
+    /// Adds a centre to its [`home`](Self::home), with zeros in its columns.
+    pub fn push(&mut self, x: &[f64], leaf: usize) -> Result<Slot> {
         self.leaves[leaf].push(x.iter().copied().chain([self.births as f64]))?;
         if let Some(tree) = &mut self.tree {
             tree.include(leaf, x);
@@ -161,63 +157,68 @@ impl Store {
         Ok(())
     }
 
-    /// Improves `best` to the exact nearest centre, and returns the work done in centres visited.
-    pub fn search(&self, x: &[f64], best: &mut Nearest) -> usize {
-        let (bound, mut work) = (best.squared, 0);
+    /// Improves `best` to the exact nearest centre, and returns the work done.
+    pub fn search(&self, x: &[f64], best: &mut Nearest, buffer: &mut Vec<Lanes>) -> usize {
+        let (bound, mut leaves, mut blocks) = (best.squared, 0, 0);
         let mut search_leaf = |leaf: usize| {
+            let bucket = &self.leaves[leaf];
             dispatch!(|simd, N| {
-                let (bucket, mut closest) = (self.leaves[leaf].view(), Closest::new(simd));
-                in_groups!(bucket, N, |first, blocks| {
-                    let [squared] = squared_distances(simd, self.features, x, [blocks]);
-                    closest.meet_all(squared, first);
-                });
-                self.challenge(best, leaf, closest);
+                for first in (0..bucket.n_blocks()).step_by(STRETCH) {
+                    let squared = at_least(buffer, STRETCH.min(bucket.n_blocks() - first));
+                    measure_blocks::<_, N>(simd, &Measure::Squared, x, bucket.centers_from(first), squared);
+                    self.challenge(simd, best, (leaf, first), squared);
+                }
             });
-            work += super::layout::leaf_work(self.leaves[leaf].n_blocks());
+            (leaves, blocks) = (leaves + 1, blocks + bucket.n_blocks());
             best.squared
         };
         let Some(tree) = &self.tree else {
             search_leaf(0);
-            return work;
+            return 0;
         };
         let nodes = tree.descend(x, bound, &mut search_leaf);
-        work + nodes * super::layout::NODE_WORK
+        super::layout::work(nodes, leaves, blocks)
     }
 
-    /// Lets the closest centre of one leaf take the place of `best`.
+    /// Lets the closest of a leaf's blocks from `first` on take the place of `best`.
     #[inline(always)]
-    pub fn challenge<S: Simd>(&self, best: &mut Nearest, leaf: usize, closest: Closest<S>) {
-        if !closest.squared.simd_le(best.squared.min(f64::MAX)).any_true() {
-            return;
+    pub fn challenge<S: Simd>(
+        &self,
+        simd: S,
+        best: &mut Nearest,
+        (leaf, first): (usize, usize),
+        squared: &[Lanes],
+    ) {
+        let least = least_lane(simd, squared);
+        if least <= best.squared
+            && let Some(index) = find_lane(simd, squared, least, 0)
+        {
+            self.offer(best, Slot { leaf, index: first * LANES + index }, least);
         }
-        let squared = closest.squared.reduce_min();
-        let mut index = usize::MAX;
-        for lane in set_bits(closest.squared.simd_eq(squared).to_bitmask()) {
-            index = index.min(closest.place[lane % LANES] as usize * LANES + lane);
+    }
+
+    /// The closest centre of some `leaves`, given the squared distances to all their blocks in turn.
+    #[inline(always)]
+    pub fn nearest_among<S: Simd>(&self, simd: S, leaves: &[u32], squared: &[Lanes]) -> Nearest {
+        let (mut best, least, mut start) = (Nearest::NONE, least_lane(simd, squared), 0);
+        let mut leaves = leaves.iter().map(|&leaf| leaf as usize);
+        while let Some(position) = find_lane(simd, squared, least, start) {
+            for leaf in leaves.by_ref() {
+                let first = start;
+                start += self.leaves[leaf].n_blocks();
+                if position < start * LANES {
+                    self.offer(&mut best, Slot { leaf, index: position - first * LANES }, least);
+                    break;
+                }
+            }
         }
-        let slot = Slot { leaf, index };
+        best
+    }
+
+    #[inline(always)]
+    fn offer(&self, best: &mut Nearest, slot: Slot, squared: f64) {
         if squared < best.squared || self.birth(slot) < self.birth(best.slot) {
             *best = Nearest { slot, squared };
         }
     }
 }
-
-/// Runs the body on a bucket's blocks, `$n` at a time and then in smaller groups. It sees the
-/// number of the group's first block, and the array of its blocks.
-macro_rules! in_groups {
-    ($bucket:expr, $n:ident, |$first:ident, $blocks:ident| $body:block) => {{
-        let mut $first = 0;
-        in_groups!(@size $bucket, $n, while, true, $first, $blocks, $body);
-        in_groups!(@size $bucket, 2, if, $n > 2, $first, $blocks, $body);
-        in_groups!(@size $bucket, 1, if, $n > 1, $first, $blocks, $body);
-        let _ = $first;
-    }};
-    (@size $bucket:expr, $n:expr, $repeat:tt, $needed:expr, $first:ident, $blocks:ident, $body:block) => {
-        $repeat $needed && $first + $n <= $bucket.blocks {
-            let $blocks = $bucket.centers::<$n>($first);
-            $body
-            $first += $n;
-        }
-    };
-}
-pub(super) use in_groups;

@@ -189,6 +189,24 @@ impl Tree {
         sums
     }
 
+    /// The leaf whose box would stretch least to hold `x`, starting from a good guess. Adding there
+    /// keeps boxes from growing into each other.
+    pub fn closest_box(&self, x: &[f64], guess: usize) -> usize {
+        let gap = |leaf: usize| {
+            let Link { node, lane } = self.leaf_parents[leaf];
+            let ranges = self.ranges(node as usize).iter().map(|ranges| ranges.get(lane as usize));
+            ranges.zip(x).map(|((low, high), &x)| (low - x).max(x - high).max(0.0).powi(2)).sum::<f64>()
+        };
+        let mut best = (gap(guess), guess);
+        if best.0 > 0.0 {
+            self.descend(x, best.0, &mut |leaf| {
+                best = if gap(leaf) < best.0 { (gap(leaf), leaf) } else { best };
+                best.0
+            });
+        }
+        best.1
+    }
+
     /// Stretches the boxes above `leaf` over its new centre `x`.
     pub fn include(&mut self, leaf: usize, x: &[f64]) {
         let mut link = Some(self.leaf_parents[leaf]);

@@ -33,6 +33,7 @@ impl Filter for Knlms {
         self.multikernel().upkeep(layout)
     }
 
+    #[inline(always)]
     fn step(&self, dictionary: &mut Dictionary, sample: &mut Sample) -> Result<()> {
         self.multikernel().step(dictionary, sample)
     }

@@ -8,10 +8,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Family, Filter, rows_in_a_piece};
-use crate::batch::{Batch, Sample, stopped};
-use crate::dictionary::{Dictionary, Nearest, Probes, TILE};
+use crate::batch::{Batch, Sample, Steps, stopped};
+use crate::dictionary::{Dictionary, Nearest, Probes, Slot, TILE};
 use crate::error::Result;
-use crate::simd::LANES;
+use crate::kernel::{Form, with_forms};
+use crate::simd::*;
 
 /// What to do with a sample. The number multiplies the error.
 pub(crate) enum Move {
@@ -37,7 +38,7 @@ pub(crate) trait Rule: Clone + PartialEq + Serialize + DeserializeOwned + Send +
 /// Whether a sample joins its nearest centre. The default size is half the kernel's width.
 #[inline(always)]
 pub(super) fn is_quantized(size: Option<f64>, dictionary: &Dictionary, nearest: Nearest) -> bool {
-    nearest.distance() <= size.unwrap_or_else(|| 0.5 * dictionary.spec().width())
+    nearest.is_within(size.unwrap_or_else(|| 0.5 * dictionary.spec().width()))
 }
 
 impl<R: Rule> Filter for R {
@@ -48,9 +49,10 @@ impl<R: Rule> Filter for R {
         Rule::check(self)
     }
 
+    #[inline(always)]
     fn step(&self, dictionary: &mut Dictionary, sample: &mut Sample) -> Result<()> {
         let nearest = dictionary.scan(sample.x, sample.prediction);
-        apply(self, dictionary, sample, nearest, None)
+        apply(self, dictionary, sample, nearest, None, |_, _, _, _, _| ())
     }
 
     fn step_probed(
@@ -60,7 +62,7 @@ impl<R: Rule> Filter for R {
         probes: &mut Probes,
     ) -> Result<bool> {
         let nearest = dictionary.scan(sample.x, sample.prediction);
-        apply(self, dictionary, sample, nearest, Some(probes)).map(|()| true)
+        apply(self, dictionary, sample, nearest, Some(probes), Probes::follow).map(|()| true)
     }
 
     fn advance(&self, dictionary: &mut Dictionary, batch: &mut Batch) -> Result<usize> {
@@ -68,24 +70,19 @@ impl<R: Rule> Filter for R {
         if dictionary.is_tree() || batch.len() < LANES {
             return batch.step_through(piece, |sample| self.step(dictionary, sample));
         }
-        let (block, features) = (block_size(dictionary).min(batch.len()), batch.shape.features);
+        let block = block_size(dictionary).min(batch.len());
         let (mut probes, rows) =
-            (Probes::new(batch.shape, block, true)?, piece.next_multiple_of(block).min(batch.len()));
-        for start in (0..rows).step_by(block) {
-            let end = rows.min(start + block);
-            probes.load(dictionary, &batch.x[start * features..end * features]);
-            for row in start..end {
-                let sample = batch.sample(row);
-                let nearest = probes.take(sample.prediction);
-                if let Err(error) = apply(self, dictionary, &sample, nearest, Some(&mut probes)) {
-                    return stopped(row, error);
-                }
-                if dictionary.is_tree() {
-                    return Ok(row + 1);
-                }
-            }
-        }
-        Ok(rows)
+            (Probes::for_learning(dictionary, block)?, piece.next_multiple_of(block).min(batch.len()));
+        let (bank, mut batch) = (dictionary.bank().clone(), batch.rows(0..rows));
+        dispatch!(|simd| with_forms!(bank, |forms| run_blocks(
+            simd,
+            self,
+            &forms[0],
+            dictionary,
+            &mut batch,
+            block,
+            &mut probes
+        )))
     }
 
     fn is_parallel(&self, dictionary: &Dictionary) -> bool {
@@ -97,28 +94,73 @@ impl<R: Rule> Filter for R {
 /// Corrections cost half a block for each sample, on one thread, so blocks grow with the
 /// dictionary. They stay short enough to interrupt.
 fn block_size(dictionary: &Dictionary) -> usize {
-    let wanted = (dictionary.len() / 24).next_power_of_two().clamp(2 * LANES, 1024);
+    let wanted = (dictionary.len() / 24).next_power_of_two().clamp(TILE, 1024);
     wanted.min((20_000_000 / dictionary.cost()).next_power_of_two().max(2 * TILE))
 }
 
 #[inline(always)]
-fn apply(
+fn run_blocks<S: Simd>(
+    simd: S,
+    rule: &impl Rule,
+    form: &Form,
+    dictionary: &mut Dictionary,
+    batch: &mut Batch,
+    block: usize,
+    probes: &mut Probes,
+) -> Result<usize> {
+    let (rows, features) = (batch.len(), batch.shape.features);
+    for start in (0..rows).step_by(block) {
+        let end = rows.min(start + block);
+        probes.load(dictionary, &batch.x[start * features..end * features]);
+        for row in start..end {
+            let outcome = batch.sample(row).specialised(
+                #[inline(always)]
+                |sample| {
+                    let nearest = probes.take(sample.prediction);
+                    apply(
+                        rule,
+                        dictionary,
+                        sample,
+                        nearest,
+                        Some(probes),
+                        #[inline(always)]
+                        |probes, dictionary, slot, is_new, steps| {
+                            probes.follow_with(simd, form, dictionary, slot, is_new, steps);
+                        },
+                    )
+                },
+            );
+            if let Err(error) = outcome {
+                return stopped(row, error);
+            }
+            if dictionary.is_tree() {
+                return Ok(row + 1);
+            }
+        }
+    }
+    Ok(rows)
+}
+
+/// Makes the rule's move, and lets `follow` bring any `probes` up to date with it.
+#[inline(always)]
+fn apply<'a>(
     rule: &impl Rule,
     dictionary: &mut Dictionary,
-    sample: &Sample,
+    sample: &'a Sample,
     nearest: Nearest,
     mut probes: Option<&mut Probes>,
+    follow: impl FnOnce(&mut Probes, &Dictionary, Slot, bool, Steps<'a>),
 ) -> Result<()> {
-    let mut added = None;
-    match rule.decide(&Evidence { dictionary, sample, nearest }) {
-        Move::Skip => sample.check(0.0)?,
-        Move::Merge(gain) => {
-            dictionary.add((nearest.slot, 0), false, sample.steps(gain)?, probes.as_deref_mut())
-        }
-        Move::Append(gain) => {
-            let steps = sample.steps(gain)?;
-            let slot = *added.insert(dictionary.push(sample.x, nearest)?);
-            dictionary.add((slot, 0), true, steps, probes.as_deref_mut());
+    let (steps, added) = match rule.decide(&Evidence { dictionary, sample, nearest }) {
+        Move::Skip => (sample.check().map(|()| None)?, None),
+        Move::Merge(gain) => (Some(sample.steps(gain)?), None),
+        Move::Append(gain) => (Some(sample.steps(gain)?), Some(dictionary.push(sample.x, nearest)?)),
+    };
+    if let Some(steps) = steps {
+        let slot = added.unwrap_or(nearest.slot);
+        dictionary.add(slot, 0, steps.clone());
+        if let Some(probes) = &mut probes {
+            follow(probes, dictionary, slot, added.is_some(), steps);
         }
     }
     dictionary.tidy(sample.x, nearest, added, probes);

@@ -31,7 +31,7 @@ impl Filter for MknlmsCs {
         Upkeep::Automatic { layout, floor: NEGLIGIBLE * (1e3 * self.coherence).min(1.0) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&self, dictionary: &mut Dictionary, sample: &mut Sample) -> Result<()> {
         let x = sample.x;
         let scan = dictionary.evaluate(x, false, sample.prediction);

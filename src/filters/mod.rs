@@ -12,7 +12,7 @@ pub(crate) use registry::Learner;
 use serde::de::DeserializeOwned;
 pub(crate) use state::State;
 
-use crate::batch::{Batch, Sample};
+use crate::batch::{Batch, Sample, stopped};
 use crate::dictionary::{Layout, NEGLIGIBLE, Probes, Upkeep};
 use crate::error::Result;
 
@@ -71,12 +71,28 @@ pub(crate) trait Filter:
 
     /// Learns from as many leading rows as make a short piece of work, and returns how many.
     fn advance(&self, state: &mut Self::State, batch: &mut Batch) -> Result<usize> {
-        batch.step_through(rows_in_a_piece(state.cost()), |sample| self.step(state, sample))
+        let (rows, mut done) = (rows_in_a_piece(state.cost()).min(batch.len()), 0);
+        let learned = loop {
+            let mut rest = batch.rows(done..batch.len());
+            let prepared = state.look_ahead(rest.x);
+            let limit = if prepared > 0 { prepared } else { rows - done };
+            match rest.step_through(
+                limit,
+                #[inline(always)]
+                |sample| self.step(state, sample),
+            ) {
+                Ok(count) if count == limit && done + count < rows => done += count,
+                Ok(count) => break Ok(done + count),
+                Err(error) => break stopped(done, error),
+            }
+        };
+        state.look_ahead(&[]);
+        learned
     }
 
     /// Whether [`advance`](Self::advance) would gain from threads now.
-    fn is_parallel(&self, _state: &Self::State) -> bool {
-        false
+    fn is_parallel(&self, state: &Self::State) -> bool {
+        state.looks_ahead_in_parallel()
     }
 
     /// A [`step`](Self::step) that tries to keep `probes` up to date, and tells whether it did.

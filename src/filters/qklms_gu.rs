@@ -36,7 +36,7 @@ impl Filter for QklmsGu {
         } else {
             let steps = sample.steps(self.step_size)?;
             let slot = *added.insert(dictionary.push(sample.x, scan.nearest)?);
-            dictionary.add((slot, 0), true, steps, None);
+            dictionary.add(slot, 0, steps);
         }
         dictionary.tidy(sample.x, scan.nearest, added, None);
         Ok(())

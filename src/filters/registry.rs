@@ -20,7 +20,10 @@ impl<F: Filter> Learner for (F, F::State) {
     }
 
     fn step(&mut self, sample: &mut Sample) -> Result<()> {
-        self.0.step(&mut self.1, sample)
+        sample.specialised(
+            #[inline(always)]
+            |sample| self.0.step(&mut self.1, sample),
+        )
     }
 
     fn advance(&mut self, batch: &mut Batch) -> Result<usize> {

@@ -21,6 +21,15 @@ pub(crate) trait State: Send + Sync {
         true
     }
 
+    /// See [`Dictionary::look_ahead`].
+    fn look_ahead(&mut self, _samples: &[f64]) -> usize {
+        0
+    }
+
+    fn looks_ahead_in_parallel(&self) -> bool {
+        false
+    }
+
     /// Roughly the nanoseconds that one step takes.
     fn cost(&self) -> usize {
         self.function().cost()
@@ -87,6 +96,14 @@ impl State for Dictionary {
 
     fn function(&self) -> Function<'_> {
         Function::Expansion(self)
+    }
+
+    fn look_ahead(&mut self, samples: &[f64]) -> usize {
+        self.look_ahead(samples)
+    }
+
+    fn looks_ahead_in_parallel(&self) -> bool {
+        self.looks_ahead_in_parallel()
     }
 }
 

@@ -1,111 +1,55 @@
 //! A filter's kernels, prepared for the vector path.
 
-use std::f64::consts::LOG2_E;
-
-use super::{Kernel, Pairs, Points};
+use super::{Form, Kernel, Measure, Points};
 use crate::error::{Result, ensure};
 use crate::simd::*;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Bank {
-    forms: Vec<Form>,
+    forms: Box<[Form]>,
     features: usize,
+    is_normalised: bool,
 }
 
-/// A kernel with its constants worked out.
-#[derive(Clone, Debug)]
-pub(crate) enum Form {
-    Gaussian {
-        rate: f64,
-    },
-    Weighted {
-        weights: Box<[f64]>,
-    },
-    /// `(1 + linear s + quadratic s²) exp(-s)` with `s = scale r`: Laplacian and Matérn.
-    Exponential {
-        scale: f64,
-        linear: f64,
-        quadratic: f64,
-    },
-    Power {
-        degree: u32,
-        offset: f64,
-    },
-}
-
-impl Form {
-    fn new(kernel: &Kernel) -> Self {
-        match *kernel {
-            Kernel::Gaussian { sigma } => Self::Gaussian { rate: -0.5 * LOG2_E / (sigma * sigma) },
-            Kernel::GaussianPerFeature { ref sigma } => {
-                Self::Weighted { weights: sigma.iter().map(|sigma| sigma.recip()).collect() }
-            }
-            Kernel::Laplacian { sigma } => {
-                Self::Exponential { scale: sigma.recip(), linear: 0.0, quadratic: 0.0 }
-            }
-            Kernel::Matern { sigma, nu } => Self::Exponential {
-                scale: (2.0 * nu).sqrt() / sigma,
-                linear: 1.0,
-                quadratic: if nu == 2.5 { 1.0 / 3.0 } else { 0.0 },
-            },
-            Kernel::Polynomial { degree, offset } => Self::Power { degree, offset },
-            Kernel::Linear => Self::Power { degree: 1, offset: 0.0 },
-        }
-    }
-
-    /// The kernel's values. They are 0 for points at infinity, which pad the last block.
-    #[inline(always)]
-    pub fn values<S: Simd, const N: usize>(
-        &self,
-        features: usize,
-        pairs: &mut Pairs<S, impl Points, impl Points, N>,
-    ) -> Wide<S, N> {
-        match *self {
-            Self::Gaussian { rate } => pairs.squared.exp2_of(rate),
-            Self::Weighted { ref weights } => pairs.weighted(weights).exp2_of(-0.5 * LOG2_E),
-            Self::Exponential { scale, linear, quadratic } => {
-                // Scaling first keeps the compiler from taking the root for every kind of kernel.
-                let s = (pairs.squared * (scale * scale)).sqrt().min(1e3);
-                let slope = s.mul_add(s.constant(quadratic), s.constant(linear));
-                (slope.mul_add(s, s.constant(1.0)) * s.exp2_of(-LOG2_E)).min(1.0)
-            }
-            Self::Power { degree, offset } => {
-                let base = pairs.dots(features) + offset;
-                let mut power = base;
-                for _ in 1..degree {
-                    power = power * base;
-                }
-                power.where_finite(base)
-            }
-        }
-    }
-}
-
-/// Runs the body with `$forms` as the bank's kernels. It is compiled a second time for the commonest
-/// case, one Gaussian, where the loop over the kernels and the choice among them then vanish.
+/// Runs the body with `$forms` as the bank's kernels. It is compiled apart for a single Gaussian,
+/// where the loop over the kernels and the choice among their kinds then vanish.
 macro_rules! with_forms {
-    ($bank:expr, |$forms:ident| $body:expr) => {
+    ($bank:expr, |$forms:ident| $body:expr) => {{
+        use $crate::kernel::{Form, Measure::Squared, Profile::Gaussian};
         match *$bank.forms() {
-            [$crate::kernel::Form::Gaussian { rate }] => {
-                let $forms = &[$crate::kernel::Form::Gaussian { rate }];
+            [Form { measure: Squared, profile: Gaussian { rate }, .. }] => {
+                let $forms = &[Form {
+                    measure: Squared,
+                    profile: Gaussian { rate },
+                    shares_measure: false,
+                    halves_width: false,
+                }];
                 $body
             }
             ref $forms => $body,
         }
-    };
+    }};
 }
 pub(crate) use with_forms;
 
 impl Bank {
     pub fn new(kernels: &[Kernel], features: usize) -> Result<Self> {
-        for kernel in kernels {
+        let mut forms = Vec::<Form>::with_capacity(kernels.len());
+        for (m, kernel) in kernels.iter().enumerate() {
             kernel.check()?;
             if let Kernel::GaussianPerFeature { sigma } = kernel {
                 let widths = sigma.len();
                 ensure!(widths == features, "sigma has {widths} widths, but X has {features} features");
             }
+            let form = Form::new(kernel);
+            let last = forms.iter().rfind(|earlier| earlier.measure != Measure::Squared);
+            let shares_measure = last.is_some_and(|last| last.measure == form.measure);
+            // Never twice in a row: each power multiplies the rounding error by four.
+            let halves_width = matches!(kernels[..=m], [.., Kernel::Gaussian { sigma: wide }, Kernel::Gaussian { sigma }]
+                if wide == 2.0 * sigma && !forms[m - 1].halves_width);
+            forms.push(Form { shares_measure, halves_width, ..form });
         }
-        Ok(Self { forms: kernels.iter().map(Form::new).collect(), features })
+        Ok(Self { is_normalised: forms.iter().all(Form::is_normalised), forms: forms.into(), features })
     }
 
     #[inline(always)]
@@ -125,21 +69,18 @@ impl Bank {
 
     /// Whether `k(u, u) = 1` for all the kernels.
     pub fn is_normalised(&self) -> bool {
-        !self.forms.iter().any(|form| matches!(form, Form::Power { .. }))
+        self.is_normalised
     }
 
     /// The value of kernel `m` between two single points.
     pub fn between(&self, m: usize, a: impl Points, b: impl Points) -> f64 {
-        dispatch!(|simd| {
-            let mut pairs = Pairs::new(simd, self.features, a, [b]);
-            self.forms[m].values(self.features, &mut pairs).0[0][0]
-        })
+        dispatch!(|simd| self.forms[m].values(simd, self.features, a, b)[0])
     }
 
     /// `k(u, u)` for kernel `m`.
     #[inline]
     pub fn own(&self, m: usize, u: impl Points) -> f64 {
-        if matches!(self.forms[m], Form::Power { .. }) { self.between(m, u, u) } else { 1.0 }
+        if self.forms[m].is_normalised() { 1.0 } else { self.between(m, u, u) }
     }
 
     /// The largest `|k(c, u)| / sqrt(k(c, c) k(u, u))` over the kernels and the centres `c`.
@@ -154,11 +95,9 @@ impl Bank {
             dispatch!(|simd| {
                 let mut peak = f64x8::splat(simd, 0.0);
                 for block in blocks {
-                    let mut pairs = Pairs::new(simd, self.features, u, [block]);
-                    let mut value = form.values(self.features, &mut pairs).0[0].abs();
-                    if let Form::Power { .. } = form {
-                        let mut selves = Pairs::measured(block, [block], pairs.squared);
-                        value /= (form.values(self.features, &mut selves).0[0] * own).sqrt();
+                    let mut value = form.values(simd, self.features, u, block).abs();
+                    if !form.is_normalised() {
+                        value /= (form.values(simd, self.features, block, block) * own).sqrt();
                     }
                     peak = value.simd_gt(peak).select(value, peak);
                 }

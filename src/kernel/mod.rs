@@ -1,10 +1,12 @@
 //! Kernels, as functions of a distance or a dot product.
 
 mod bank;
-mod pairs;
+mod form;
+mod points;
 
-pub(crate) use bank::{Bank, Form, with_forms};
-pub(crate) use pairs::{Member, Pairs, Points, squared_distances};
+pub(crate) use bank::{Bank, with_forms};
+pub(crate) use form::{Form, Measure, Profile};
+pub(crate) use points::{Member, Points};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure, non_negative, require, within};

@@ -70,7 +70,7 @@ fn record_trial(mut model: Model, Trial { train: (x, y), test }: Trial) -> Resul
     let shape = Shape { features: x.ncols(), outputs: y.ncols() };
     let (test_x, test_y) = test.map_or_else(Default::default, |(x, y)| (contiguous(x), contiguous(y)));
     let n_test = test_y.len() / shape.outputs;
-    let (mut probes, mut are_probes_current) = (Probes::new(shape, n_test, false)?, false);
+    let (mut probes, mut are_probes_current) = (Probes::new(shape, n_test)?, false);
     let (mut held_out, mut prediction) = (filled(0.0, test_y.len())?, vec![0.0; shape.outputs]);
     let mut record = filled([0.0; 3], x.nrows())?;
 

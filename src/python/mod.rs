@@ -2,6 +2,7 @@
 
 mod model;
 mod shared;
+mod shortcuts;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::{PyArithmeticError, PyMemoryError, PyValueError};
@@ -112,7 +113,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         DivergenceError, Quantizer, check_kernel, get_num_threads, kernel_matrix, model::Model,
-        set_num_threads, simd_level, simd_levels,
+        set_num_threads, shortcuts::Shortcuts, simd_level, simd_levels,
     };
 
     #[pymodule_export]

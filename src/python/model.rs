@@ -4,13 +4,12 @@ use ndarray::ArrayView2;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyArray3, PyReadonlyArray2};
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyList};
 use pythonize::{depythonize, pythonize};
 
 use super::shared::{Shared, pass};
 use crate::batch::check_inputs;
 use crate::models::check_samples;
-use crate::{Config, Result, Schema, Trial};
+use crate::{Config, Schema, Trial};
 
 type Table<'py> = Bound<'py, PyArray2<f64>>;
 type Pair<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
@@ -42,22 +41,6 @@ impl Model {
         let (shape, Schema { names, complex_inputs, complex_targets, vector_targets }) =
             (model.shape()?, model.schema().clone());
         Some((shape.features, shape.outputs, names, complex_inputs, complex_targets, vector_targets))
-    }
-
-    /// Learns one plain sample. Returns `None` for any other, which must go through `run`.
-    #[pyo3(signature = (x, y, /))]
-    fn update(&self, x: &Bound<PyAny>, y: &Bound<PyAny>) -> PyResult<Option<f64>> {
-        let Some(y) = plain_number(y) else { return Ok(None) };
-        self.with_plain_row(x, |model, x| {
-            let mut prediction = [0.0];
-            model.update_outputs(x, &[y], &mut prediction).map(|()| prediction[0])
-        })
-    }
-
-    /// Predicts at one plain input. Returns `None` for any other, which must go through `predict`.
-    #[pyo3(signature = (x, /))]
-    fn predict_one(&self, x: &Bound<PyAny>) -> PyResult<Option<f64>> {
-        self.with_plain_row(x, |model, x| model.predict_one(x))
     }
 
     fn run<'py>(
@@ -138,58 +121,6 @@ impl Model {
     fn uses_tree(&self, py: Python) -> bool {
         self.0.lock(py).uses_tree()
     }
-}
-
-impl Model {
-    /// Calls `work` if `x` is a short float64 vector or list of numbers that fits a model of real
-    /// inputs and one real target.
-    #[inline(always)]
-    fn with_plain_row(
-        &self,
-        x: &Bound<PyAny>,
-        work: impl FnOnce(&mut crate::Model, &[f64]) -> Result<f64>,
-    ) -> PyResult<Option<f64>> {
-        ROW.with(|row| {
-            let Ok(mut row) = row.try_borrow_mut() else { return Ok(None) };
-            if read_plain_row(x, &mut row).is_none() {
-                return Ok(None);
-            }
-            let mut model = self.0.lock(x.py());
-            let Schema { complex_inputs, complex_targets, vector_targets, .. } = *model.schema();
-            let fits = model.shape().is_none_or(|shape| shape.features == row.len());
-            let is_plain = fits && !(complex_inputs || complex_targets || vector_targets);
-            Ok(is_plain.then(|| work(&mut model, &row)).transpose()?)
-        })
-    }
-}
-
-thread_local! {
-    static ROW: std::cell::RefCell<Vec<f64>> = const { std::cell::RefCell::new(Vec::new()) };
-}
-
-#[inline(always)]
-fn plain_number(value: &Bound<PyAny>) -> Option<f64> {
-    match value.cast::<PyFloat>() {
-        Ok(float) => Some(float.value()),
-        Err(_) => value.cast_exact::<PyInt>().ok()?.extract().ok(),
-    }
-}
-
-#[inline(always)]
-#[allow(unsafe_code)]
-fn read_plain_row(x: &Bound<PyAny>, row: &mut Vec<f64>) -> Option<()> {
-    row.clear();
-    if let Ok(list) = x.cast_exact::<PyList>() {
-        (list.len() <= crate::MAX_COLUMNS).then_some(())?;
-        return list.iter().try_for_each(|item| plain_number(&item).map(|value| row.push(value)));
-    }
-    // The exact type, because a subclass such as a masked array means more than its data.
-    let array = x.cast_exact::<PyArray1<f64>>().ok().filter(|array| array.len() <= crate::MAX_COLUMNS)?;
-    let (data, stride) = (array.data(), array.strides()[0]);
-    // SAFETY: NumPy keeps a float64 at each of these offsets while we hold the array, and they are
-    // read at once, whatever their alignment. A checked borrow would cost as much as the whole step.
-    row.extend((0..array.len()).map(|k| unsafe { data.byte_offset(k as isize * stride).read_unaligned() }));
-    Some(())
 }
 
 /// A new NumPy array with the contents that `write` gives it. NumPy allocates it, because it uses

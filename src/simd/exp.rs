@@ -8,7 +8,7 @@ use super::wide::each;
 use super::*;
 
 /// Below `2^CUTOFF` the result is exactly 0, so that its square is never subnormal.
-const CUTOFF: f64 = -500.0;
+pub(crate) const CUTOFF: f64 = -500.0;
 
 /// Chebyshev fits to `(2^f - 1) / f`, highest power first, for |f| <= 1/2 and for |f| <= 1/32.
 const WHOLE: [f64; 11] = [
@@ -52,13 +52,12 @@ impl<S: Simd, const N: usize> Wide<S, N> {
         for &coefficient in &polynomial[1..] {
             power = power.mul_add(rest, self.constant(coefficient));
         }
-        power = power.mul_add(rest, self.constant(1.0));
 
         each!(self, |i| {
             let index = shifted.0[i].to_bits();
             let scale = f64x8::from_bits(root_of_two(index) + (index << (52 - grid_bits)));
             let in_range = shifted.0[i].simd_ge(shift + CUTOFF);
-            in_range.select(scale * power.0[i], f64x8::splat(simd, 0.0))
+            in_range.select(power.0[i].mul_add(scale * rest.0[i], scale), f64x8::splat(simd, 0.0))
         })
     }
 }

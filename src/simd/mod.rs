@@ -4,12 +4,14 @@
 //! compiled for the chosen instruction set.
 
 mod exp;
+mod roots;
 mod slices;
 mod wide;
 
 use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
+pub(crate) use exp::CUTOFF;
 pub(crate) use fearless_simd::{f64x8, prelude::*, u64x8};
 pub(crate) use slices::*;
 pub(crate) use wide::Wide;
@@ -47,14 +49,15 @@ pub(crate) fn numbers_mut(lanes: &mut [Lanes]) -> &mut [f64] {
     bytemuck::cast_slice_mut(lanes)
 }
 
-/// The positions of the set bits of a lane mask, lowest first.
+/// Asks for a cache line, where the processor has a way to. Any address is harmless.
 #[inline(always)]
-pub(crate) fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (mask != 0).then_some(mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        bit
-    })
+#[allow(unsafe_code, unused_variables)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it reads nothing that a program can see.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
 }
 
 /// An instruction set, with the proof that this processor has it.
@@ -139,6 +142,46 @@ macro_rules! dispatch {
     }};
 }
 pub(crate) use dispatch;
+
+/// Runs the body on `$len` vectors, `$n` at a time and then singly. It sees the index of the
+/// group's first vector, and the group's size as a constant.
+macro_rules! in_groups {
+    ($len:expr, $n:expr, |$first:ident, $size:ident| $body:block) => {{
+        let (len, mut $first) = ($len, 0);
+        while $first + $n <= len {
+            let $size = $crate::simd::Size::<$n>;
+            $body
+            $first += $n;
+        }
+        while $n > 1 && $first < len {
+            let $size = $crate::simd::Size::<1>;
+            $body
+            $first += 1;
+        }
+    }};
+}
+pub(crate) use in_groups;
+
+/// The size of a group, as a value from which the compiler can infer the constant.
+#[derive(Clone, Copy)]
+pub(crate) struct Size<const N: usize>;
+
+impl<const N: usize> Size<N> {
+    #[inline(always)]
+    pub fn load<S: Simd>(self, simd: S, lanes: &[Lanes]) -> Wide<S, N> {
+        Wide::load(simd, lanes)
+    }
+
+    /// The leading blocks of `features` vectors each.
+    #[inline(always)]
+    pub fn blocks(self, mut lanes: &[Lanes], features: usize) -> [&[Lanes]; N] {
+        let mut blocks = [lanes; N];
+        for block in &mut blocks {
+            (*block, lanes) = lanes.split_at(features);
+        }
+        blocks
+    }
+}
 
 #[cfg(test)]
 thread_local! {

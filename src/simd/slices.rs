@@ -63,6 +63,35 @@ pub(crate) fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     }
 }
 
+/// The least of the numbers, none of which may be NaN.
+#[inline(always)]
+pub(crate) fn least_lane<S: Simd>(simd: S, values: &[Lanes]) -> f64 {
+    let ((fours, rest), mut least) = (values.as_chunks::<4>(), Lanes::INFINITY.load(simd));
+    for [a, b, c, d] in fours {
+        least = least.min(a.load(simd).min(b.load(simd)).min(c.load(simd).min(d.load(simd))));
+    }
+    for values in rest {
+        least = least.min(values.load(simd));
+    }
+    least.reduce_min()
+}
+
+/// The position of the first number equal to `target`, from the vector `start` on.
+#[inline(always)]
+pub(crate) fn find_lane<S: Simd>(simd: S, values: &[Lanes], target: f64, start: usize) -> Option<usize> {
+    // One branch for each 64 numbers, since where the number lies cannot be predicted.
+    for (number, chunk) in values[start..].chunks(8).enumerate() {
+        let mut mask = 0;
+        for (i, values) in chunk.iter().enumerate() {
+            mask |= values.load(simd).simd_eq(target).to_bitmask() << (i * LANES);
+        }
+        if mask != 0 {
+            return Some((start + 8 * number) * LANES + mask.trailing_zeros() as usize);
+        }
+    }
+    None
+}
+
 /// The position of the first of the least values, none of which may be NaN.
 pub(crate) fn first_least(values: &[f64]) -> Option<usize> {
     let (vectors, rest) = values.as_chunks::<LANES>();

@@ -68,6 +68,12 @@ impl<S: Simd, const N: usize> Wide<S, N> {
         each!(self, |i| witness.0[i].is_finite().select(self.0[i], zero))
     }
 
+    #[inline(always)]
+    pub fn zero_below(self, limit: f64) -> Self {
+        let zero = self.constant(0.0).0[0];
+        each!(self, |i| self.0[i].simd_ge(limit).select(self.0[i], zero))
+    }
+
     /// The lane-wise maximum of the vectors.
     #[inline(always)]
     pub fn greatest(self) -> f64x8<S> {
@@ -81,11 +87,15 @@ impl<S: Simd, const N: usize> Wide<S, N> {
     /// The lane-wise sum of the products of the vectors of `self` and `other`.
     #[inline(always)]
     pub fn dot(self, other: Self) -> f64x8<S> {
-        let mut sum = self.0[0] * other.0[0];
-        for i in 1..N {
-            sum = self.0[i].mul_add(other.0[i], sum);
+        if N == 1 {
+            return self.0[0] * other.0[0];
         }
-        sum
+        // Two chains, for half the latency.
+        let mut sums = [self.0[0] * other.0[0], self.0[1 % N] * other.0[1 % N]];
+        for i in 2..N {
+            sums[i % 2] = self.0[i].mul_add(other.0[i], sums[i % 2]);
+        }
+        sums[0] + sums[1]
     }
 }
 

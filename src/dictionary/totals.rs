@@ -1,0 +1,107 @@
+//! The inner loop of a scan: from measures to kernel values, and from those to sums.
+
+use super::Scan;
+use crate::kernel::{Form, Profile};
+use crate::simd::*;
+
+#[derive(Clone, Copy)]
+pub(super) struct Totals<S: Simd> {
+    sum: f64x8<S>,
+    energy: f64x8<S>,
+    peak: f64x8<S>,
+}
+
+impl<S: Simd> Totals<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        let zero = f64x8::splat(simd, 0.0);
+        Self { sum: zero, energy: zero, peak: zero }
+    }
+
+    /// Returns the prediction, and writes the rest to `scan`.
+    #[inline(always)]
+    pub fn finish<const KEEP: bool>(self, scan: &mut Scan) -> f64 {
+        if KEEP {
+            (scan.energy, scan.peak) = (self.energy.reduce_sum(), self.peak.reduce_max());
+        }
+        self.sum.reduce_sum()
+    }
+
+    /// Counts kernel `values` in. `KEEP` writes them to `kept` from `start` on.
+    #[inline(always)]
+    pub fn add<const N: usize, const KEEP: bool>(
+        &mut self,
+        values: Wide<S, N>,
+        coefficients: &[Lanes],
+        kept: &mut [Lanes],
+        start: usize,
+    ) {
+        self.sum += values.dot(Wide::load(self.sum.simd, coefficients));
+        if KEEP {
+            values.store(&mut kept[start..]);
+            self.energy += values.dot(values);
+            self.peak = self.peak.max(values.greatest());
+        }
+    }
+
+    /// Applies a kernel to a stretch. `KEEP` writes its values to `kept` from `start` on; those of
+    /// the kernel before it lie `stride` earlier.
+    #[inline(always)]
+    pub fn weigh<const N: usize, const KEEP: bool>(
+        &mut self,
+        form: &Form,
+        measured: &[Lanes],
+        coefficients: &[Lanes],
+        kept: &mut [Lanes],
+        start: usize,
+        stride: usize,
+    ) {
+        let (earlier, kept) = kept.split_at_mut(if KEEP { start } else { 0 });
+        // One call for each case, so that no loop holds a choice of kernel.
+        match form.profile {
+            _ if KEEP && form.halves_width => {
+                let wider = &earlier[start - stride..][..measured.len()];
+                self.weigh_as::<N, KEEP>(Profile::FourthPower, wider, coefficients, kept);
+            }
+            Profile::Gaussian { rate } => {
+                self.weigh_as::<N, KEEP>(Profile::Gaussian { rate }, measured, coefficients, kept)
+            }
+            profile => {
+                let (simd, mut copy) = (self.sum.simd, *self);
+                out_of_line(|| {
+                    simd.vectorize(
+                        #[inline(always)]
+                        || copy.weigh_as::<N, KEEP>(profile, measured, coefficients, kept),
+                    )
+                });
+                *self = copy;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn weigh_as<const N: usize, const KEEP: bool>(
+        &mut self,
+        profile: Profile,
+        measured: &[Lanes],
+        coefficients: &[Lanes],
+        kept: &mut [Lanes],
+    ) {
+        let (simd, len) = (self.sum.simd, measured.len());
+        let (coefficients, kept) = (&coefficients[..len], if KEEP { &mut kept[..len] } else { kept });
+        in_groups!(len, N, |first, size| {
+            self.add::<_, KEEP>(
+                profile.of(size.load(simd, &measured[first..])),
+                &coefficients[first..],
+                kept,
+                first,
+            );
+        });
+    }
+}
+
+/// Keeps a rarer path from crowding the registers of the usual one.
+#[inline(never)]
+fn out_of_line(work: impl FnOnce()) {
+    work();
+}
