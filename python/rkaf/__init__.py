@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from . import _native
 from ._native import DivergenceError, get_num_threads, simd_level
 from ._parameters import count as _count
+from .curves import LearningCurve, learning_curve
 from .filters.klms import KLMS, NCKLMS, QKLMS, QKLMSGU, SCKLMS
 from .filters.knlms import KNLMS, MKNLMSBT, MKNLMSCS
 from .filters.linear import LMS, NLMS
@@ -29,11 +30,13 @@ __all__ = [
     "DivergenceError",
     "Gaussian",
     "Laplacian",
+    "LearningCurve",
     "Linear",
     "Matern",
     "Polynomial",
     "Quantizer",
     "get_num_threads",
+    "learning_curve",
     "set_num_threads",
     "simd_level",
 ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NoReturn, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +19,17 @@ from ..kernels import Kernel
 Self = TypeVar("Self", bound="Filter")
 
 
+class _Outdated:
+    """Stands in as `_core` while `_model` does not match the parameters, so `update` needs no check."""
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise ValueError("set_params changed what the learned state depends on; call fit or reset")
+
+    predict = columns = contributions = learning_curve = _refuse
+
+
 @dataclass(eq=False, repr=False)
-class Filter(Parameters):
+class Filter(Parameters, _native.Shortcuts):
     """The base of all filters.
 
     `X` has shape (n_samples, n_features) and `x` shape (n_features,). `y` has one number for each
@@ -54,15 +63,9 @@ class Filter(Parameters):
         except ValueError as error:
             if not may_wait:
                 raise ValueError(f"{error}; call reset() first") from None
-            self.__dict__.pop("_core", None)
+            self._core = cast(_native.Model, _Outdated())
         else:
             self._core = self._model
-
-    def __getattr__(self, name: str) -> Any:
-        # `_core` is `_model` while that matches the parameters, so the usual path pays for no check.
-        if name == "_core":
-            raise ValueError("set_params changed what the learned state depends on; call fit or reset")
-        return object.__getattribute__(self, name)
 
     def _columns(self) -> Columns | None:
         columns = self._model.columns()
@@ -74,10 +77,8 @@ class Filter(Parameters):
             raise AttributeError(f"{type(self).__name__} has not learned from any sample yet")
         return columns
 
-    def update(self, x: ArrayLike, y: ArrayLike) -> Any:
-        """Learn from one sample, and return the prediction made before."""
-        guess = self._core.update(x, y)
-        return self._run(self._core, x, y, one=True)[0] if guess is None else guess
+    def _update(self, x: ArrayLike, y: ArrayLike) -> Any:
+        return self._run(self._core, x, y, one=True)[0]
 
     def run(self, X: ArrayLike, y: ArrayLike, *, progress: bool = False) -> Array:
         """Learn from every row in order, and return the prediction made before each.
@@ -99,11 +100,7 @@ class Filter(Parameters):
         inputs, columns = self._inputs(X)
         return columns.targets(with_progress(self._core.predict, progress, len(inputs), inputs))
 
-    def predict_one(self, x: ArrayLike) -> Any:
-        """The prediction for one input."""
-        guess = self._core.predict_one(x)
-        if guess is not None:
-            return guess
+    def _predict_one(self, x: ArrayLike) -> Any:
         inputs, columns = self._inputs(x, one=True)
         return columns.targets(self._core.predict(inputs, None))[0]
 

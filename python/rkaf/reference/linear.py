@@ -1,0 +1,41 @@
+"""The linear filters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Array, Floats
+from .base import Filter
+
+
+@dataclass(eq=False)
+class LinearFilter(Filter):
+    def _start(self, features: int, outputs: int) -> None:
+        self.w: Array = np.zeros((features, outputs))
+
+    def _predict(self, x: Floats) -> Array:
+        return x @ self.w
+
+    @property
+    def coef_(self) -> Array:
+        return self._per_output(self.w)
+
+
+@dataclass(eq=False, kw_only=True)
+class LMS(LinearFilter):
+    step_size: float = 0.01
+
+    def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
+        self.w += self.step_size * np.outer(x, error)
+
+
+@dataclass(eq=False, kw_only=True)
+class NLMS(LinearFilter):
+    step_size: float = 0.5
+    regularization: float = 0.001
+
+    def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
+        if x.any():
+            self.w += self.step_size * np.outer(x, error) / (self.regularization + x @ x)
