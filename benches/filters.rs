@@ -1,0 +1,86 @@
+//! Native throughput: `cargo bench`. Each figure is for one sample, on one thread.
+
+use std::time::Duration;
+
+use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use ndarray::{Array1, Array2};
+use rkaf::filters::*;
+use rkaf::{Config, Kernel, Layout, Model};
+
+const SAMPLES: usize = 4096;
+
+fn stream(n: usize, features: usize, seed: u64) -> (Array2<f64>, Array1<f64>) {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let x = Array2::from_shape_fn((n, features), |_| rng.f64());
+    let y = x.rows().into_iter().map(|row| (5.0 * row.sum()).sin()).collect();
+    (x, y)
+}
+
+/// A QKLMS of exactly this size, which will grow no further.
+fn qklms(centers: usize, features: usize, sigma: f64, layout: Layout) -> rkaf::Result<Model> {
+    let config = |quantization| {
+        let qklms = Qklms { step_size: 0.1, quantization: Some(quantization) };
+        Config::new(qklms).kernel(Kernel::Gaussian { sigma }).layout(layout)
+    };
+    let (mut model, (x, y)) = (config(0.0).build()?, stream(centers, features, 1));
+    model.run(&x, &y)?;
+    model.reconfigure(config(1e3))?;
+    Ok(model)
+}
+
+fn by_size_and_dimension(criterion: &mut Criterion) {
+    rkaf::set_num_threads(1).unwrap();
+    for (name, layout, dimensions) in
+        [("flat", Layout::Flat, &[2, 8, 64][..]), ("tree", Layout::Tree, &[2, 3])]
+    {
+        let mut group = criterion.benchmark_group(name);
+        group.throughput(Throughput::Elements(SAMPLES as u64));
+        for (&features, centers) in dimensions.iter().flat_map(|d| [16, 1000, 20_000].map(|r| (d, r))) {
+            // The kernel is as wide as the spacing of the centres.
+            let sigma = (centers as f64).powf(-1.0 / features as f64);
+            let (mut model, (x, y)) =
+                (qklms(centers, features, sigma, layout).unwrap(), stream(SAMPLES, features, 2));
+            let id = |call| BenchmarkId::new(call, format!("{features} features, {centers} centres"));
+            group.bench_function(id("run"), |b| b.iter(|| model.run(&x, &y).unwrap()));
+            group.bench_function(id("predict"), |b| b.iter(|| model.predict(&x).unwrap()));
+            group.bench_function(id("update"), |b| {
+                b.iter(|| {
+                    x.rows().into_iter().zip(&y).map(|(x, &y)| model.update(x, y).unwrap()).sum::<f64>()
+                });
+            });
+        }
+    }
+}
+
+fn by_filter(criterion: &mut Criterion) {
+    rkaf::set_num_threads(1).unwrap();
+    let one = |config: Config| config.kernel(Kernel::Gaussian { sigma: 0.3 }).max_centers(100);
+    let two = |config: Config| one(config).kernel(Kernel::Gaussian { sigma: 0.2 });
+    let configs = [
+        ("KLMS", one(Config::new(Klms::default()))),
+        ("QKLMS", one(Config::new(Qklms::default()))),
+        ("QKLMSGU", one(Config::new(QklmsGu::default()))),
+        ("NCKLMS", one(Config::new(NcKlms::default()))),
+        ("SCKLMS", one(Config::new(ScKlms::default()))),
+        ("KNLMS", one(Config::new(Knlms::default()))),
+        ("MKNLMSCS", two(Config::new(MknlmsCs::default()))),
+        ("MKNLMSBT", two(Config::new(MknlmsBt::default()))),
+        ("LMS", Config::new(Lms::default())),
+        ("NLMS", Config::new(Nlms::default())),
+    ];
+    let (mut group, (x, y)) = (criterion.benchmark_group("10 features, 100 centres"), stream(SAMPLES, 10, 2));
+    group.throughput(Throughput::Elements(SAMPLES as u64));
+    for (name, config) in configs {
+        let fresh = || config.clone().build().unwrap();
+        group.bench_function(name, |b| {
+            b.iter_batched_ref(fresh, |model| model.run(&x, &y).unwrap(), BatchSize::LargeInput)
+        });
+    }
+}
+
+criterion_group! {
+    name = benches;
+    config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_millis(600));
+    targets = by_size_and_dimension, by_filter
+}
+criterion_main!(benches);
