@@ -4,7 +4,6 @@ import sys
 import time
 
 import numpy as np
-
 import rkaf
 
 series = np.loadtxt(sys.argv[1]) if len(sys.argv) > 1 else rkaf.datasets.mackey_glass(20_000)

@@ -36,6 +36,12 @@ pub(crate) struct Sample<'a> {
 }
 
 impl Sample<'_> {
+    #[inline(always)]
+    pub fn as_batch(&mut self) -> Batch<'_> {
+        let shape = Shape { features: self.x.len(), outputs: self.y.len() };
+        Batch { shape, x: self.x, y: self.y, predictions: self.prediction }
+    }
+
     /// Calls `step`, compiled apart for a single output, where the loops over outputs vanish.
     #[inline(always)]
     pub fn specialised(&mut self, mut step: impl FnMut(&mut Sample) -> Result<()>) -> Result<()> {

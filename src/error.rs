@@ -22,6 +22,9 @@ pub enum Error {
     /// Memory ran out. The model is whole, and stops before the failing sample.
     #[error("not enough memory; lower max_centers or the size of the batch")]
     Memory,
+    /// A file could not be read or written.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
 }
 
 /// The result of every fallible call in this crate.

@@ -24,7 +24,9 @@ mod dictionary;
 mod error;
 pub mod filters;
 mod kernel;
+mod linalg;
 mod models;
+mod persist;
 #[cfg(feature = "python")]
 mod python;
 mod simd;
@@ -34,6 +36,8 @@ pub use batch::{MAX_COLUMNS, Shape};
 pub use dictionary::{Layout, Quantizer};
 pub use error::{Error, MAX_MAGNITUDE, Result};
 pub use kernel::Kernel;
+pub use linalg::MAX_ORDER;
 pub use models::*;
+pub use persist::Persist;
 pub use simd::{simd_level, simd_levels};
 pub use threads::{num_threads, set_num_threads};

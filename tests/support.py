@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 import rkaf
 from rkaf.filters.base import Filter
 

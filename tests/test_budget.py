@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from support import KERNEL_FILTERS, build, score, stream
-
 import rkaf
+from support import KERNEL_FILTERS, build, score, stream
 
 
 @pytest.mark.parametrize("speed", [1 / 30, 1 / 300, 1 / 2000])

@@ -7,10 +7,9 @@ import sys
 
 import numpy as np
 import pytest
+import rkaf
 from numpy.testing import assert_allclose, assert_array_equal
 from support import FILTERS, KERNEL_FILTERS, fields
-
-import rkaf
 
 TWINNED = [cls for cls in FILTERS if cls.__name__ != "AutoFilter"]
 KINDS = ["gaussian", "per feature", "laplacian", "matern 1.5", "matern 2.5", "polynomial", "linear"]
@@ -52,6 +51,10 @@ def draw_parameters(cls, kind, width, features, rng):
         "penalty": uniform(0.001, 0.03),
         "norm_threshold": uniform(0, 0.02),
         "small_weight": uniform(0.001, 0.1),
+        "memory": rng.integers(1, 4 if cls is rkaf.QKAPA else 12),
+        "error_width": uniform(0.3, 2),
+        "forgetting": uniform(0.98, 1),
+        "ald_threshold": uniform(0.02, 0.2),
     }
     return {name: value for name, value in choices.items() if name in fields(cls)}
 

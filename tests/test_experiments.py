@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from support import FILTERS, KERNEL_FILTERS, build, measured_series, stream
-
 import rkaf
+from numpy.testing import assert_allclose, assert_array_equal
 from rkaf import datasets
 from rkaf.cli import main
 from rkaf.experiments import Report, yukawa
+from support import FILTERS, KERNEL_FILTERS, build, measured_series, stream
 
 
 def test_embedding_does_not_copy():

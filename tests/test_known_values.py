@@ -4,14 +4,12 @@ import json
 
 import numpy as np
 import pytest
+import rkaf
 from numpy.testing import assert_allclose
 from support import ROOT
 
-import rkaf
-
 GOLDEN = ROOT / "tests" / "golden"
 CASES = [json.loads(line) for line in (GOLDEN / "cases.jsonl").read_text().splitlines()]
-CASES = [case for case in CASES if hasattr(rkaf, case["filter"])]
 MODULES = pytest.mark.parametrize("module", [rkaf, rkaf.reference], ids=["rust", "reference"])
 
 

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from support import stream
-
 import rkaf
+from numpy.testing import assert_allclose, assert_array_equal
 from rkaf import datasets, theory
 from rkaf.experiments import chen
+from support import stream
 
 KERNEL = rkaf.Gaussian(1.0)
 

@@ -8,25 +8,36 @@ from typing import TYPE_CHECKING
 from . import _native
 from ._native import DivergenceError, get_num_threads, simd_level
 from ._parameters import count as _count
+from ._persist import from_bytes, load
 from .curves import LearningCurve, learning_curve
-from .filters.klms import KLMS, NCKLMS, QKLMS, QKLMSGU, SCKLMS
-from .filters.knlms import KNLMS, MKNLMSBT, MKNLMSCS
-from .filters.linear import LMS, NLMS
+from .filters.klms import KLMS, NCKLMS, QKAPA, QKLMS, QKLMSGU, QKMCC, SCKLMS
+from .filters.knlms import KAP, KNLMS, MKNLMSBT, MKNLMSCS
+from .filters.least_squares import FBKRLS, KRLS, KRLST, QKRLS, SWKRLS
+from .filters.linear import LMS, NLMS, RLS
 from .kernels import Gaussian, Laplacian, Linear, Matern, Polynomial
 from .quantizer import Quantizer
 
 __version__ = _native.VERSION
 __all__ = [
+    "FBKRLS",
+    "KAP",
     "KLMS",
     "KNLMS",
+    "KRLS",
+    "KRLST",
     "LMS",
     "MKNLMSBT",
     "MKNLMSCS",
     "NCKLMS",
     "NLMS",
+    "QKAPA",
     "QKLMS",
     "QKLMSGU",
+    "QKMCC",
+    "QKRLS",
+    "RLS",
     "SCKLMS",
+    "SWKRLS",
     "DivergenceError",
     "Gaussian",
     "Laplacian",
@@ -35,8 +46,10 @@ __all__ = [
     "Matern",
     "Polynomial",
     "Quantizer",
+    "from_bytes",
     "get_num_threads",
     "learning_curve",
+    "load",
     "set_num_threads",
     "simd_level",
 ]
@@ -53,11 +66,12 @@ def set_num_threads(threads: int) -> None:
 if TYPE_CHECKING:
     from . import datasets as datasets
     from . import reference as reference
+    from . import river as river
     from . import theory as theory
 else:
 
     def __getattr__(name: str) -> object:
         """Import these modules on first use, to keep `import rkaf` quick."""
-        if name in ("datasets", "reference", "theory"):
+        if name in ("datasets", "reference", "river", "theory"):
             return import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -89,3 +89,13 @@ class Linear(Kernel):
 
     def _config(self) -> Any:
         return "Linear"
+
+
+def from_config(config: Any) -> Kernel:
+    """The kernel that the core describes."""
+    if config == "Linear":
+        return Linear()
+    ((name, fields),) = config.items()
+    kinds = {"Laplacian": Laplacian, "Matern": Matern, "Polynomial": Polynomial}
+    kernel: Kernel = kinds.get(name, Gaussian)(**fields)
+    return kernel

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._arrays import Floats, as_real, as_rows
 from ._parameters import Parameters, real
+from ._persist import Persistent
 
 
 @dataclass(eq=False, repr=False)
-class Quantizer(Parameters):
+class Quantizer(Parameters, Persistent, native=_native.Quantizer):
     """Gives each input its nearest centre, or makes it a new centre if none is within `size`.
 
     >>> Quantizer(0.5).quantize([[0.0], [1.0], [0.25], [0.5]]).tolist()
@@ -24,6 +25,12 @@ class Quantizer(Parameters):
 
     def __post_init__(self) -> None:
         self.reset()
+
+    @classmethod
+    def _around(cls, model: _native.Quantizer) -> Quantizer:
+        quantizer = cls(model.size())
+        quantizer._adopt(model)
+        return quantizer
 
     def _configure(self, *, may_wait: bool) -> None:
         if self.n_centers_:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ._arrays import as_real
 from ._parameters import real
-from .filters.base import Expansion, MultikernelFilter
+from .filters.kernel import Expansion, MultikernelFilter
 from .kernels import Gaussian, Kernel
 
 
@@ -70,7 +70,7 @@ def rkhs_norm(filter: Expansion) -> float:
     if isinstance(filter, MultikernelFilter):
         values = filter.contributions(filter.centers_)
     else:
-        values = filter.predict(filter.centers_) - getattr(filter, "intercept_", 0.0)
+        values = filter.predict(filter.centers_) - filter.intercept_
     return math.sqrt(max(0.0, np.vdot(filter.coef_, values).real))
 
 

@@ -10,6 +10,7 @@
 mod ahead;
 mod bucket;
 mod budget;
+mod flat;
 mod layout;
 mod probes;
 mod quantizer;
@@ -180,6 +181,18 @@ impl Dictionary {
         let mut nearest = Nearest::NONE;
         self.referee.charge(self.store.search(x, &mut nearest, &mut self.trail.squared));
         nearest
+    }
+
+    /// The slot of the centre at `center`, which was at `hint`; or of its nearest, if it has gone.
+    pub fn locate(&mut self, center: &[f64], hint: Slot) -> Slot {
+        let exists = self.store.leaves.get(hint.leaf).is_some_and(|leaf| hint.index < leaf.len());
+        if exists && self.center(hint).coordinates().eq(center.iter().copied()) {
+            return hint;
+        }
+        // Not charged to the tree, or the layout would depend on whether the hints had been saved.
+        let mut nearest = Nearest::NONE;
+        self.store.search(center, &mut nearest, &mut self.trail.squared);
+        nearest.slot
     }
 
     /// The sum over the kernels of `k(x, x)²`: the energy that `x` adds by becoming a centre.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Dictionary, Layout, NEGLIGIBLE, Spec, Upkeep};
 use crate::batch::{Shape, check_inputs, check_width_kept, contiguous, zeros};
-use crate::error::{Result, filled, non_negative};
+use crate::error::{Result, ensure, filled, non_negative};
 use crate::kernel::Kernel;
 
 /// Gives each input its nearest centre, or makes it a new centre if none is within `size`.
@@ -31,6 +31,12 @@ impl Quantizer {
         Ok(Self { size, dictionary: None })
     }
 
+    pub(crate) fn check_loaded(&self) -> Result<()> {
+        let is_whole = self.dictionary.as_ref().is_none_or(|dictionary| dictionary.spec == spec(dictionary.store.features));
+        ensure!(is_whole, "the quantizer is malformed");
+        non_negative("size", self.size)
+    }
+
     /// The radius of a cell.
     pub fn size(&self) -> f64 {
         self.size
@@ -53,13 +59,7 @@ impl Quantizer {
         let dictionary = match &mut self.dictionary {
             Some(dictionary) => dictionary,
             None if indices.is_empty() => return Ok(indices),
-            // No kernel is evaluated. A narrow one tells the layout that only the nearest matters.
-            empty => empty.insert(Dictionary::new(Spec {
-                kernels: vec![Kernel::Gaussian { sigma: 1e-100 }],
-                shape: Shape { features: x.ncols(), outputs: 1 },
-                max_centers: None,
-                upkeep: Upkeep::Automatic { layout: Layout::Auto, floor: NEGLIGIBLE },
-            })?),
+            empty => empty.insert(Dictionary::new(spec(x.ncols()))?),
         };
         check_width_kept("X", x.ncols(), dictionary.spec.shape.features)?;
         for (row, index) in indices.iter_mut().enumerate() {
@@ -70,5 +70,15 @@ impl Quantizer {
             dictionary.tidy(&x, nearest, added, None);
         }
         Ok(indices)
+    }
+}
+
+/// No kernel is evaluated. A narrow one tells the layout that only the nearest centre matters.
+fn spec(features: usize) -> Spec {
+    Spec {
+        kernels: vec![Kernel::Gaussian { sigma: 1e-100 }],
+        shape: Shape { features, outputs: 1 },
+        max_centers: None,
+        upkeep: Upkeep::Automatic { layout: Layout::Auto, floor: NEGLIGIBLE },
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::budget::Budget;
 use super::layout::Referee;
 use super::tree::Tree;
-use super::{Dictionary, Spec};
+use super::{Dictionary, Layout, Spec, Upkeep};
 use crate::batch::is_allowed;
 use crate::error::{Error, Result, ensure};
 
@@ -56,7 +56,8 @@ impl TryFrom<Saved> for Dictionary {
         }
         store.tree = Tree::from_levels(features, &buckets, &levels).map(Box::new);
         let is_flat = levels.is_empty() && buckets.len() == 1;
-        let is_tree = store.tree.is_some() && fresh.reach.is_finite();
+        let may_branch = matches!(fresh.spec.upkeep, Upkeep::Automatic { layout, .. } if layout != Layout::Flat);
+        let is_tree = store.tree.is_some() && fresh.reach.is_finite() && may_branch;
         ensure!(is_flat || is_tree, "the tree is malformed");
         let is_bounded = fresh.spec.max_centers.is_none_or(|limit| store.len <= limit);
         ensure!(is_bounded && budget.is_some() == fresh.budget.is_some(), "the budget is malformed");

@@ -2,7 +2,11 @@
 //!
 //! An algorithm is a struct of its parameters. What it learns is kept apart, in its [`State`].
 
+mod basis;
+mod family;
 mod local;
+mod recent;
+mod ridge;
 mod parameters;
 mod registry;
 mod state;
@@ -10,7 +14,9 @@ mod state;
 use parameters::parameters;
 pub(crate) use registry::Learner;
 use serde::de::DeserializeOwned;
-pub(crate) use state::State;
+pub(crate) use state::{Function, State};
+pub(crate) use family::Family;
+pub(crate) use recent::Recent;
 
 use crate::batch::{Batch, Sample, stopped};
 use crate::dictionary::{Layout, NEGLIGIBLE, Probes, Upkeep};
@@ -27,8 +33,26 @@ registry::register! {
     mknlms_bt::MknlmsBt,
     lms::Lms,
     nlms::Nlms,
+    rls::Rls,
+    kap::Kap,
+    qkapa::Qkapa,
+    qkmcc::Qkmcc,
+    krls::Krls,
+    qkrls::Qkrls,
+    sw_krls::SwKrls,
+    fb_krls::FbKrls,
+    krlst::Krlst,
 }
 
+mod fb_krls;
+mod kap;
+mod krls;
+mod krlst;
+mod qkapa;
+mod qkmcc;
+mod qkrls;
+mod rls;
+mod sw_krls;
 mod klms;
 mod knlms;
 mod lms;
@@ -39,14 +63,6 @@ mod nlms;
 mod qklms;
 mod qklms_gu;
 mod sc_klms;
-
-/// What kernels an algorithm takes, which also sets its defaults.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Family {
-    Linear,
-    Kernel,
-    Multikernel,
-}
 
 pub(crate) trait Filter:
     Clone + PartialEq + serde::Serialize + DeserializeOwned + Send + Sync
@@ -61,7 +77,20 @@ pub(crate) trait Filter:
     fn step(&self, state: &mut Self::State, sample: &mut Sample) -> Result<()>;
 
     fn upkeep(&self, layout: Layout) -> Upkeep {
-        Upkeep::Automatic { layout, floor: NEGLIGIBLE }
+        match Self::FAMILY {
+            Family::LeastSquares { .. } => Upkeep::Manual,
+            _ => Upkeep::Automatic { layout, floor: NEGLIGIBLE },
+        }
+    }
+
+    /// Whether a loaded state, whole in itself, could have come from these parameters.
+    fn fits(&self, _state: &Self::State) -> bool {
+        true
+    }
+
+    /// Writes the standard deviation of the next target at each row, if the filter knows it.
+    fn deviations(&self, _state: &Self::State, _rows: &[f64], _deviations: &mut [f64]) -> Option<()> {
+        None
     }
 
     /// Whether a state learned with the `earlier` parameters still means the same under these.

@@ -11,6 +11,7 @@ pub(crate) trait Learner: Send + Sync {
     fn step(&mut self, sample: &mut Sample) -> Result<()>;
     fn advance(&mut self, batch: &mut Batch) -> Result<usize>;
     fn is_parallel(&self) -> bool;
+    fn deviations(&self, rows: &[f64], deviations: &mut [f64]) -> Option<()>;
     fn step_probed(&mut self, sample: &mut Sample, probes: &mut Probes) -> Result<bool>;
 }
 
@@ -28,6 +29,10 @@ impl<F: Filter> Learner for (F, F::State) {
 
     fn advance(&mut self, batch: &mut Batch) -> Result<usize> {
         self.0.advance(&mut self.1, batch)
+    }
+
+    fn deviations(&self, rows: &[f64], deviations: &mut [f64]) -> Option<()> {
+        self.0.deviations(&self.1, rows, deviations)
     }
 
     fn is_parallel(&self) -> bool {
@@ -94,6 +99,15 @@ macro_rules! register {
 
             pub fn algorithm(&self) -> Algorithm {
                 match self { $(Self::$name(running) => Algorithm::$name(running.0.clone()),)* }
+            }
+
+            /// Whether a loaded filter is whole, and is what `algorithm` would have learned on `spec`.
+            pub fn follows(&self, algorithm: &Algorithm, spec: &crate::dictionary::Spec) -> bool {
+                let state = self.learner().state();
+                self.algorithm() == *algorithm
+                    && state.function().follows(spec)
+                    && state.is_whole()
+                    && match self { $(Self::$name(running) => running.0.fits(&running.1),)* }
             }
 
             /// Takes on new parameters, if the state still means the same under them.

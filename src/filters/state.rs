@@ -115,6 +115,10 @@ pub(crate) struct Weights {
 }
 
 impl Weights {
+    pub fn features(&self) -> usize {
+        self.features
+    }
+
     fn has_shape(&self, Shape { features, outputs }: Shape) -> bool {
         self.features == features && self.values.len() == features * outputs
     }

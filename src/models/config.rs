@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Model;
+use super::{Model, Schema};
 use crate::batch::Shape;
 use crate::dictionary::{Layout, Spec};
 use crate::error::{Result, ensure, require};
 use crate::filters::{Algorithm, Family};
 use crate::kernel::Kernel;
+use crate::linalg::check_order;
 
 /// The most kernels that one filter takes.
 const MAX_KERNELS: usize = 1024;
@@ -18,9 +19,9 @@ const MAX_KERNELS: usize = 1024;
 pub struct Config {
     /// The algorithm and its parameters.
     pub algorithm: Algorithm,
-    /// The kernels.
+    /// The kernels. With none, a kernel filter calibrates itself.
     pub kernels: Vec<Kernel>,
-    /// The most centres to keep.
+    /// The most centres to keep. Self-calibrating and least-squares filters have a default.
     pub max_centers: Option<usize>,
     /// How the centres are stored.
     #[serde(default)]
@@ -68,11 +69,34 @@ impl Config {
             Family::Multikernel => require(count <= MAX_KERNELS, "kernels", "at most 1024 in number", count)?,
             _ => ensure!(count <= 1, "this filter takes one kernel, got {count}"),
         }
+        if let (Family::LeastSquares { .. }, Some(limit)) = (self.algorithm.family(), self.max_centers) {
+            check_order("max_centers", limit)?;
+        }
         require(self.max_centers != Some(0), "max_centers", "at least 1", 0)
     }
 
-    pub(super) fn spec(&self, shape: Shape) -> Spec {
-        let upkeep = self.algorithm.upkeep(self.layout);
-        Spec { kernels: self.kernels.clone(), shape, max_centers: self.max_centers, upkeep }
+    /// Whether the filter chooses its own scales and kernels.
+    pub fn is_self_calibrating(&self) -> bool {
+        self.kernels.is_empty() && self.algorithm.family() != Family::Linear
+    }
+
+    pub(super) fn n_kernels(&self) -> usize {
+        if self.is_self_calibrating() { self.algorithm.family().unit_kernels().len() } else { self.kernels.len() }
+    }
+
+    pub(super) fn spec(&self, shape: Shape, schema: &Schema) -> Spec {
+        let (family, is_self_calibrating) = (self.algorithm.family(), self.is_self_calibrating());
+        let mut kernels = if is_self_calibrating { family.unit_kernels() } else { self.kernels.clone() };
+        for kernel in &mut kernels {
+            // A complex feature's width serves both its parts.
+            if let Kernel::GaussianPerFeature { sigma } = kernel
+                && schema.complex_inputs
+                && 2 * sigma.len() == shape.features
+            {
+                *sigma = sigma.iter().flat_map(|&width| [width; 2]).collect();
+            }
+        }
+        let max_centers = self.max_centers.or(family.budget(is_self_calibrating));
+        Spec { kernels, shape, max_centers, upkeep: self.algorithm.upkeep(self.layout) }
     }
 }

@@ -6,7 +6,7 @@ use super::Model;
 use super::model::check_samples;
 use crate::batch::{Sample, Shape, contiguous};
 use crate::dictionary::Probes;
-use crate::error::{Result, ensure, filled};
+use crate::error::{Result, ensure, filled, sound};
 use crate::threads;
 
 /// One stream to learn from, and perhaps samples held out from it.
@@ -78,19 +78,23 @@ fn record_trial(mut model: Model, Trial { train: (x, y), test }: Trial) -> Resul
         let [x, y] = [x.view(), y.view()]
             .map(|table| contiguous(table.index_axis_move(Axis(0), row).insert_axis(Axis(0))));
         let mut sample = Sample { x: &x, y: &y, prediction: &mut prediction };
-        let followed = model.engine_for(shape)?.learner_mut().step_probed(&mut sample, &mut probes)?;
+        let engine = model.engine_for(shape)?;
+        let followed = engine.step_probed(&mut sample, &mut probes)?;
         if followed && are_probes_current {
             probes.read(&mut held_out);
         } else {
-            model.predict_slice(&test_x, &mut held_out)?;
+            let inputs = engine.inputs(shape, &test_x);
+            engine.function().predict(&inputs, &mut held_out)?;
             if followed {
-                let rows = test_x.chunks_exact(shape.features).zip(held_out.chunks_exact(shape.outputs));
+                let rows = inputs.chunks_exact(shape.features).zip(held_out.chunks_exact(shape.outputs));
                 rows.enumerate().for_each(|(row, (x, prediction))| probes.set(row, x, prediction));
             }
         }
+        engine.restore(shape, &mut held_out);
         are_probes_current = followed;
         let squares: f64 =
             held_out.iter().zip(&*test_y).map(|(guess, target)| (guess - target).powi(2)).sum();
+        sound(squares.sqrt())?;
         *entry = [sample.error_norm().powi(2), squares / n_test.max(1) as f64, model.n_centers() as f64];
     }
     Ok(record)

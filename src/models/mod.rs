@@ -1,6 +1,8 @@
 //! What wraps the filters for their users.
 
+mod calibration;
 mod config;
+mod inspect;
 mod curve;
 mod engine;
 mod model;

@@ -1,13 +1,12 @@
 //! A filter as its users see it: checked inputs, arrays, and one interface for every algorithm.
 
-use ndarray::{Array1, Array2, Array3, ArrayView2, AsArray, Axis, Ix1, Ix2};
+use ndarray::{Array1, Array2, ArrayView2, AsArray, Axis, Ix1, Ix2};
 use serde::{Deserialize, Serialize};
 
 use super::Config;
 use super::engine::Engine;
 use super::run::FOREVER;
 use crate::batch::{Sample, Shape, check_inputs, check_row, check_width_kept, contiguous, zeros};
-use crate::dictionary::Dictionary;
 use crate::error::{Result, ensure, sound};
 
 /// What the columns of a model's samples stand for. The Python package reads and writes it.
@@ -22,6 +21,15 @@ pub struct Schema {
     pub complex_targets: bool,
     /// Whether a sample's target is a vector, even if of one element.
     pub vector_targets: bool,
+}
+
+impl Schema {
+    pub(super) fn fits(&self, Shape { features, outputs }: Shape) -> bool {
+        let [input_parts, target_parts] = [self.complex_inputs, self.complex_targets].map(|is_complex| 1 + usize::from(is_complex));
+        features % input_parts == 0
+            && outputs % target_parts == 0
+            && self.names.as_ref().is_none_or(|names| names.len() * input_parts == features)
+    }
 }
 
 /// An online learner. It takes the shape of its samples from the first one.
@@ -51,7 +59,8 @@ impl Model {
     pub fn reconfigure(&mut self, config: Config) -> Result<()> {
         config.check()?;
         if let Some((shape, engine)) = &mut self.started {
-            let fits = engine.learner().state().function().follows(&config.spec(*shape));
+            let fits = config.is_self_calibrating() == self.config.is_self_calibrating()
+&& engine.function().follows(&config.spec(*shape, &self.schema));
             ensure!(fits && engine.retune(&config.algorithm), "it cannot change once the model has learned");
         }
         self.config = config;
@@ -77,7 +86,7 @@ impl Model {
         check_row("y", y)?;
         ensure!(prediction.len() == y.len(), "the prediction must have the length of y");
         let engine = self.engine_for(Shape { features: x.len(), outputs: y.len() })?;
-        let outcome = engine.learner_mut().step(&mut Sample { x, y, prediction });
+        let outcome = engine.step(&mut Sample { x, y, prediction });
         self.count(outcome.map(|()| 1)).map(drop)
     }
 
@@ -127,24 +136,6 @@ impl Model {
         Ok(predictions)
     }
 
-    /// Each kernel's part of the prediction: for each row, for each kernel, for each output.
-    pub fn contributions<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array3<f64>> {
-        let (x, kernels, outputs) = (x.into(), self.config.kernels.len(), self.n_outputs());
-        check_inputs("X", x)?;
-        self.check_shape(Shape { features: x.ncols(), outputs })?;
-        let parts = zeros(x.nrows(), kernels * outputs)?.into_shape_with_order((x.nrows(), kernels, outputs));
-        let mut parts = parts.expect("the size is the same");
-        if let Some(dictionary) = self.dictionary() {
-            let (rows, mut part) = (contiguous(x), zeros(x.nrows(), outputs)?);
-            for m in 0..kernels {
-                dictionary.part(m)?.predict(&rows, part.as_slice_mut().unwrap_or_default())?;
-                parts.index_axis_mut(Axis(1), m).assign(&part);
-            }
-        }
-        parts.iter().try_for_each(|&value| sound(value))?;
-        Ok(parts)
-    }
-
     /// The number of samples learned.
     pub fn n_samples_seen(&self) -> u64 {
         self.seen
@@ -160,36 +151,17 @@ impl Model {
         &self.schema
     }
 
-    /// The number of centres.
-    pub fn n_centers(&self) -> usize {
-        self.dictionary().map_or(0, Dictionary::len)
-    }
-
-    /// Whether the centres are in a k-d tree at present.
-    pub fn uses_tree(&self) -> bool {
-        self.dictionary().is_some_and(Dictionary::is_tree)
-    }
-
-    /// The centres, one to a row, oldest first.
-    pub fn centers(&self) -> Result<Array2<f64>> {
-        self.dictionary().map_or_else(|| zeros(0, 0), Dictionary::centers)
-    }
-
-    /// One row for each centre, or for each feature of a linear filter. A row holds, for each
-    /// kernel, the coefficient of each output.
-    pub fn coefficients(&self) -> Result<Array2<f64>> {
-        match &self.started {
-            Some((_, engine)) => engine.learner().state().function().coefficients(),
-            None => zeros(0, self.config.kernels.len().max(1)),
-        }
-    }
-
     pub(crate) fn n_outputs(&self) -> usize {
         self.shape().map_or(1, |shape| shape.outputs)
     }
 
-    fn dictionary(&self) -> Option<&Dictionary> {
-        self.started.as_ref()?.1.learner().state().function().dictionary()
+    pub(crate) fn check_loaded(&self) -> Result<()> {
+        self.config.check()?;
+        let Some((shape, engine)) = &self.started else { return Ok(()) };
+        shape.check()?;
+        ensure!(self.schema.fits(*shape), "the schema does not fit the samples");
+        ensure!(engine.follows(&self.config, &self.config.spec(*shape, &self.schema)), "the state does not fit the parameters");
+        Ok(())
     }
 
     #[inline]
@@ -204,7 +176,12 @@ impl Model {
         self.check_shape(shape)?;
         Ok(match &mut self.started {
             Some((_, engine)) => engine,
-            empty => &mut empty.insert((shape, self.config.algorithm.start(self.config.spec(shape))?)).1,
+            empty => {
+                let engine = Engine::new(&self.config, self.config.spec(shape, &self.schema));
+                let engine = engine.inspect_err(|_| self.schema = Schema::default())?;
+                self.schema.vector_targets |= shape.outputs > 1 + usize::from(self.schema.complex_targets);
+                &mut empty.insert((shape, engine)).1
+            }
         })
     }
 
@@ -221,7 +198,7 @@ impl Model {
 
     pub(super) fn predict_slice(&self, rows: &[f64], predictions: &mut [f64]) -> Result<()> {
         match &self.started {
-            Some((_, engine)) => engine.learner().state().function().predict(rows, predictions)?,
+            Some((shape, engine)) => engine.predict(*shape, rows, predictions)?,
             None => predictions.fill(0.0),
         }
         predictions.iter().try_for_each(|&value| sound(value))

@@ -43,14 +43,15 @@ impl Model {
                 let predictions = &mut predictions[rows.start * shape.outputs..rows.end * shape.outputs];
                 let mut batch = Batch { shape, x: &x, y: &y, predictions };
                 while *done < rows.end {
-                    let learner = self.engine_for(shape)?.learner_mut();
+                    let engine = self.engine_for(shape)?;
+let learner = engine.learner();
                     if may_call_for_threads
                         && learner.is_parallel()
                         && (total - *done) * learner.state().cost() > WORTH_A_POOL
                     {
                         return Ok(true);
                     }
-                    let learned = learner.advance(&mut batch.rows(*done - rows.start..rows.len()));
+                    let learned = engine.advance(&mut batch.rows(*done - rows.start..rows.len()));
                     *done += self.count(learned)?;
                     if start.elapsed() > patience {
                         return Ok(false);
@@ -79,7 +80,7 @@ impl Model {
             outputs: predictions.len().checked_div(total).unwrap_or(self.n_outputs()),
         };
         self.check_shape(shape)?;
-        let cost = self.started.as_ref().map_or(1, |(_, engine)| engine.learner().state().function().cost());
+        let cost = self.started.as_ref().map_or(1, |(_, engine)| engine.function().cost());
         let chunk =
             (4 * chunk_rows(shape.features)).min((20_000_000 / cost).next_power_of_two().max(2 * TILE));
         with_pool((total - *done) * cost > WORTH_A_POOL && total - *done > TILE, || {

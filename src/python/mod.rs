@@ -4,13 +4,17 @@ mod model;
 mod shared;
 mod shortcuts;
 
+use std::path::{Path, PathBuf};
+
+use pyo3::IntoPyObjectExt;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2};
-use pyo3::exceptions::{PyArithmeticError, PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyArithmeticError, PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pythonize::depythonize;
 
 use self::shared::Shared;
-use crate::{Error, Kernel};
+use crate::persist::{self, Saved};
+use crate::{Error, Kernel, Persist};
 
 pyo3::create_exception!(
     rkaf,
@@ -26,6 +30,7 @@ impl From<Error> for PyErr {
             Error::Invalid(_) => PyValueError::new_err(message),
             Error::Diverged => DivergenceError::new_err(message),
             Error::Memory => PyMemoryError::new_err(message),
+Error::Io(error) => error.into(),
         }
     }
 }
@@ -69,8 +74,45 @@ impl Quantizer {
         Ok(centers.into_pyarray(py))
     }
 
+    fn size(&self, py: Python) -> f64 {
+        self.0.lock(py).size()
+    }
+
+    fn to_bytes(&self, py: Python) -> Vec<u8> {
+        self.0.lock(py).to_bytes()
+    }
+
     fn n_centers(&self, py: Python) -> usize {
         self.0.lock(py).n_centers()
+    }
+}
+
+/// The native model, of whatever kind, that these bytes hold.
+#[pyfunction]
+fn from_bytes<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    match shared::pass(py, data.len(), || persist::decode(data))? {
+        Saved::Model(saved) => model::Model(Shared::new(saved.into_owned())).into_bound_py_any(py),
+        Saved::Quantizer(saved) => Quantizer(Shared::new(saved.into_owned())).into_bound_py_any(py),
+    }
+}
+
+#[pyfunction]
+fn read_file(py: Python, path: PathBuf) -> PyResult<Vec<u8>> {
+    py.detach(|| persist::read(&path)).map_err(|error| naming(&path, error))
+}
+
+#[pyfunction]
+fn write_file(py: Python, path: PathBuf, data: &[u8]) -> PyResult<()> {
+    py.detach(|| persist::write_atomically(&path, data)).map_err(|error| naming(&path, error))
+}
+
+/// Gives an `OSError` its number and file name, as Python's own file calls do.
+fn naming(path: &Path, error: Error) -> PyErr {
+    match &error {
+        Error::Io(cause) if cfg!(unix) && cause.raw_os_error().is_some() => {
+            PyOSError::new_err((cause.raw_os_error(), cause.to_string(), path.as_os_str().to_owned()))
+        }
+        _ => error.into(),
     }
 }
 
@@ -112,7 +154,7 @@ fn simd_levels() -> Vec<&'static str> {
 mod _native {
     #[pymodule_export]
     use super::{
-        DivergenceError, Quantizer, check_kernel, get_num_threads, kernel_matrix, model::Model,
+        DivergenceError, Quantizer, check_kernel, from_bytes, read_file, write_file, get_num_threads, kernel_matrix, model::Model,
         set_num_threads, shortcuts::Shortcuts, simd_level, simd_levels,
     };
 

@@ -9,7 +9,7 @@ use pythonize::{depythonize, pythonize};
 use super::shared::{Shared, pass};
 use crate::batch::check_inputs;
 use crate::models::check_samples;
-use crate::{Config, Schema, Trial};
+use crate::{Config, Persist, Schema, Trial};
 
 type Table<'py> = Bound<'py, PyArray2<f64>>;
 type Pair<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
@@ -71,8 +71,7 @@ impl Model {
     ) -> PyResult<Table<'py>> {
         let (py, x) = (x.py(), x.as_array());
         pass(py, x.len(), || check_inputs("X", x))?;
-        let outputs = self.0.lock(py).n_outputs();
-        fill(py, (x.nrows(), outputs), |predictions| {
+        fill(py, (x.nrows(), self.outputs(py)), |predictions| {
             self.0.in_slices(py, x.nrows(), progress, |model, done, patience| {
                 model.predict_rows(x, predictions, done, patience)
             })
@@ -82,6 +81,34 @@ impl Model {
     fn contributions<'py>(&self, x: PyReadonlyArray2<'py, f64>) -> PyResult<Bound<'py, PyArray3<f64>>> {
         let (py, x) = (x.py(), x.as_array());
         Ok(self.0.detached(py, |model| model.contributions(x))?.into_pyarray(py))
+    }
+
+    fn deviations<'py>(&self, x: PyReadonlyArray2<'py, f64>) -> PyResult<Table<'py>> {
+        let (py, x) = (x.py(), x.as_array());
+        fill(py, (x.nrows(), self.outputs(py)), |deviations| {
+            self.0.in_slices(py, x.nrows(), None, |model, done, _| {
+                // Each row costs as much as a step, so few are taken at a time.
+                let end = x.nrows().min(*done + ((1 << 26) / (1 + model.n_centers()).pow(2)).max(8));
+                let part = model.deviations(x.slice_axis(ndarray::Axis(0), (*done..end).into()))?;
+                deviations.iter_mut().skip(*done * part.ncols()).zip(part).for_each(|(slot, value)| *slot = value);
+                *done = end;
+                Ok(())
+            })
+        })
+    }
+
+    fn intercept<'py>(&self, py: Python<'py>) -> Series<'py> {
+        let levels = self.0.lock(py).intercept();
+        levels.into_pyarray(py)
+    }
+
+    fn kernels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let kernels = self.0.lock(py).kernels();
+        Ok(pythonize(py, &kernels)?)
+    }
+
+    fn to_bytes(&self, py: Python) -> Vec<u8> {
+        self.0.lock(py).to_bytes()
     }
 
     fn learning_curve<'py>(
@@ -120,6 +147,12 @@ impl Model {
 
     fn uses_tree(&self, py: Python) -> bool {
         self.0.lock(py).uses_tree()
+    }
+}
+
+impl Model {
+    fn outputs(&self, py: Python) -> usize {
+        self.0.lock(py).n_outputs()
     }
 }
 

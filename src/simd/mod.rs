@@ -49,6 +49,11 @@ pub(crate) fn numbers_mut(lanes: &mut [Lanes]) -> &mut [f64] {
     bytemuck::cast_slice_mut(lanes)
 }
 
+#[inline(always)]
+pub(crate) fn lane_numbers<S: Simd>(simd: S) -> f64x8<S> {
+    f64x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
+}
+
 /// Asks for a cache line, where the processor has a way to. Any address is harmless.
 #[inline(always)]
 #[allow(unsafe_code, unused_variables)]

@@ -122,8 +122,7 @@ pub(crate) fn delete_lane<S: Simd>(
     index: usize,
     filler: f64,
 ) {
-    let positions = f64x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
-    let first = index / LANES;
+        let first = index / LANES;
     let untouched = data[first * stride].load(simd);
     let mut current = untouched;
     for block in first + 1..count {
@@ -133,5 +132,5 @@ pub(crate) fn delete_lane<S: Simd>(
     }
     data[(count - 1) * stride].store(current.slide::<1>(f64x8::splat(simd, filler)));
     let head = &mut data[first * stride];
-    head.store(positions.simd_lt((index % LANES) as f64).select(untouched, head.load(simd)));
+    head.store(lane_numbers(simd).simd_lt((index % LANES) as f64).select(untouched, head.load(simd)));
 }

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import KLMS, NCKLMS, QKLMS, QKLMSGU, SCKLMS, Gaussian, datasets, theory
 from .._arrays import Array, Floats
-from ..filters.base import KernelFilter
+from ..filters.kernel import KernelFilter
 from .report import Curves, Report, draw, listing
 
 STATIC_TARGET_NORM = math.sqrt(0.08 * (1 + math.exp(-2)))

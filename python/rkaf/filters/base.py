@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._arrays import Array, Columns, Floats, read_inputs, read_samples
+from .._arrays import Array, Columns, Floats, as_numbers, read_inputs, read_samples
 from .._parameters import Parameters, plain
+from .._persist import Persistent
 from .._progress import with_progress
-from ..kernels import Kernel
+from ..kernels import Kernel, from_config
 
 Self = TypeVar("Self", bound="Filter")
 
@@ -25,11 +26,11 @@ class _Outdated:
     def _refuse(self, *_: object) -> NoReturn:
         raise ValueError("set_params changed what the learned state depends on; call fit or reset")
 
-    predict = columns = contributions = learning_curve = _refuse
+    predict = columns = contributions = deviations = learning_curve = to_bytes = _refuse
 
 
 @dataclass(eq=False, repr=False)
-class Filter(Parameters, _native.Shortcuts):
+class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
     """The base of all filters.
 
     `X` has shape (n_samples, n_features) and `x` shape (n_features,). `y` has one number for each
@@ -38,6 +39,32 @@ class Filter(Parameters, _native.Shortcuts):
     """
 
     _algorithm: ClassVar[str]
+    _classes: ClassVar[dict[str, type[Filter]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "_algorithm" in vars(cls):
+            cls._classes[cls._algorithm] = cls
+
+    @classmethod
+    def _around(cls, model: _native.Model) -> Filter:
+        config = model.config()
+        ((algorithm, values),) = config["algorithm"].items()
+        kernels, kind = [from_config(kernel) for kernel in config["kernels"]], cls._classes[algorithm]
+        shared = {
+            "max_centers": config["max_centers"],
+            "kernels": kernels or None,
+            "kernel": next(iter(kernels), None),
+        }
+        filter = kind(
+            **values, **{name: shared[name] for name in shared.keys() & kind.__dataclass_fields__.keys()}
+        )
+        filter._adopt(model)
+        return filter
+
+    def _adopt(self, model: _native.Model) -> None:
+        self._model = model
+        self._configure(may_wait=True)
 
     def __post_init__(self) -> None:
         self.reset()
@@ -129,6 +156,36 @@ class Filter(Parameters, _native.Shortcuts):
         self._core = self._model = _native.Model(self._config())
         return self
 
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """R² of `predict(X)`, averaged over the outputs, as scikit-learn's regressors give it."""
+        guesses, targets = self.predict(X), as_numbers("y", y)
+        if (
+            not guesses.size
+            or targets.squeeze().shape != guesses.squeeze().shape
+            or not np.isfinite(targets).all()
+        ):
+            raise ValueError(f"y must be finite and not empty, with the predictions' shape {guesses.shape}")
+        targets = targets.reshape(guesses.shape)
+        errors, spreads = np.mean(abs(targets - guesses) ** 2, axis=0), targets.var(axis=0)
+        return float(
+            np.mean(np.where(spreads > 0, 1 - errors / np.where(spreads > 0, spreads, 1), errors == 0))
+        )
+
+    def to_bytes(self) -> bytes:
+        """The filter in the saved format, for `rkaf.from_bytes`."""
+        return self._core.to_bytes()
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags, Tags, TargetTags
+
+        # One pass of an online filter need not reach the score that its checks ask of a batch fit.
+        return Tags(
+            "regressor",
+            TargetTags(required=True, multi_output=True),
+            regressor_tags=RegressorTags(poor_score=True),
+            requires_fit=False,
+        )
+
     @property
     def coef_(self) -> Array:
         """A copy of the coefficients: one row for each centre, oldest first, or each feature if linear.
@@ -160,73 +217,3 @@ class Filter(Parameters, _native.Shortcuts):
         if names is None:
             raise AttributeError("the features came without names")
         return np.array(names, dtype=object)
-
-
-@dataclass(eq=False, repr=False)
-class Expansion(Filter):
-    """The base of filters whose function is a weighted sum of kernels around centres."""
-
-    _: KW_ONLY
-    max_centers: int | None = None
-
-    @property
-    def centers_(self) -> Array:
-        """A copy of the centres, of shape (n_centers, n_features), oldest first."""
-        centers, columns = self._model.centers(), self._columns()
-        return centers if columns is None else columns.inputs(centers)
-
-    @property
-    def n_centers_(self) -> int:
-        """The number of centres."""
-        return self._model.n_centers()
-
-    @property
-    def uses_tree_(self) -> bool:
-        """Whether the centres are in a k-d tree at present. The filter chooses by itself."""
-        return self._model.uses_tree()
-
-
-@dataclass(eq=False, repr=False)
-class KernelFilter(Expansion):
-    """The base of filters with one kernel.
-
-    kernel: with one, this is the published algorithm on the data as it is.
-    max_centers: the most centres to keep. Past it the least significant is evicted.
-    """
-
-    kernel: Kernel | None = None
-
-    def _kernels(self) -> Sequence[Kernel]:
-        if not isinstance(self.kernel, Kernel | None):
-            raise TypeError(
-                f"kernel must be a kernel such as rkaf.Gaussian(1.0), or None; got {self.kernel!r}"
-            )
-        return () if self.kernel is None else (self.kernel,)
-
-
-@dataclass(eq=False, repr=False)
-class MultikernelFilter(Expansion):
-    """The base of filters whose centres serve a list of `kernels`, which may be of mixed kinds."""
-
-    kernels: Sequence[Kernel] | None = None
-
-    def _kernels(self) -> Sequence[Kernel]:
-        if self.kernels is None:
-            return ()
-        if not isinstance(self.kernels, list | tuple) or not all(isinstance(k, Kernel) for k in self.kernels):
-            raise TypeError(
-                f"kernels must be a list of kernels such as rkaf.Gaussian(1.0); got {self.kernels!r}"
-            )
-        if not self.kernels:
-            raise ValueError("kernels must hold at least one kernel, or be None")
-        return self.kernels
-
-    @property
-    def coef_(self) -> Array:
-        """A copy of the coefficients, of shape (n_centers, n_kernels); several outputs add an axis."""
-        return self._coefficients()
-
-    def contributions(self, X: ArrayLike) -> Array:
-        """Each kernel's part of the prediction, of shape (n_samples, n_kernels)."""
-        inputs, columns = self._inputs(X)
-        return columns.targets(self._core.contributions(inputs))

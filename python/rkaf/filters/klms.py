@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .base import KernelFilter
+from .kernel import KernelFilter
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -83,3 +83,32 @@ class SCKLMS(KernelFilter):
     regularization: float = 0.01
     abnormal_threshold: float = 300.0
     redundant_threshold: float = -1.0
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class QKMCC(KernelFilter):
+    """QKLMS for targets with outliers: the step is multiplied by `exp(-e² / (2 error_width²))`.
+
+    step_size, quantization: as in `QKLMS`.
+    error_width: above 0. Errors of several times this are not learned from.
+    """
+
+    _algorithm = "Qkmcc"
+    step_size: float = 0.5
+    quantization: float | None = None
+    error_width: float = 1.0
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class QKAPA(KernelFilter):
+    """Quantized kernel affine projection: QKLMS that learns again from the last few samples.
+
+    step_size: η, above 0. Keep it below `2 / memory`.
+    quantization: as in `QKLMS`.
+    memory: how many samples, the present one included; from 1 to 256.
+    """
+
+    _algorithm = "Qkapa"
+    step_size: float = 0.15
+    quantization: float | None = None
+    memory: int = 5

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .base import KernelFilter, MultikernelFilter
+from .kernel import KernelFilter, MultikernelFilter
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -62,3 +62,18 @@ class MKNLMSBT(MultikernelFilter):
     norm_threshold: float = 0.0
     small_weight: float = 0.001
     min_centers: int | None = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class KAP(KernelFilter):
+    """Kernel affine projection (Richard et al. 2009): KNLMS that fits the last few samples at once.
+
+    step_size, coherence, regularization: as in `KNLMS`.
+    memory: how many samples, the present one included; from 1 to 256.
+    """
+
+    _algorithm = "Kap"
+    step_size: float = 0.2
+    coherence: float = 0.9
+    regularization: float = 0.1
+    memory: int = 5

@@ -29,3 +29,16 @@ class NLMS(Filter):
     _algorithm = "Nlms"
     step_size: float = 0.5
     regularization: float = 0.001
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RLS(Filter):
+    """Recursive least squares, for up to 20,000 features. Silent or collinear inputs do it no harm.
+
+    forgetting: λ, in (0, 1]. It remembers about `1 / (1 - λ)` samples.
+    regularization: ρ, above 0. `P` starts at `I / ρ`.
+    """
+
+    _algorithm = "Rls"
+    forgetting: float = 0.999
+    regularization: float = 0.01

@@ -16,7 +16,8 @@ def distances(a: Floats, b: Floats) -> Array:
 def evaluate(kernel: Kernel, a: Floats, b: Floats) -> Array:
     """`k(a, b)` along the last axis; the other axes broadcast."""
     if isinstance(kernel, Gaussian):
-        return np.asarray(np.exp(-0.5 * np.sum(((a - b) / np.asarray(kernel.sigma)) ** 2, axis=-1)))
+        sigma = np.repeat(kernel.sigma, 2 if 2 * np.size(kernel.sigma) == a.shape[-1] else 1)  # complex parts
+        return np.asarray(np.exp(-0.5 * np.sum(((a - b) / sigma) ** 2, axis=-1)))
     if isinstance(kernel, Laplacian):
         return np.asarray(np.exp(-distances(a, b) / kernel.sigma))
     if isinstance(kernel, Matern):

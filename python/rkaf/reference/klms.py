@@ -74,3 +74,28 @@ class SCKLMS(KLMS):
         surprise = np.log(variance) / 2 + error @ error / (2 * variance)
         if not len(self.c) or self.redundant_threshold <= surprise <= self.abnormal_threshold:
             super()._step(x, y, error)
+
+
+@dataclass(eq=False, kw_only=True)
+class QKMCC(QKLMS):
+    error_width: float = 1.0
+
+    def _step(self, x: Floats, y: Floats, error: Floats) -> None:
+        super()._step(x, y, error * np.exp(-(error @ error) / (2 * self.error_width**2)))
+
+
+@dataclass(eq=False, kw_only=True)
+class QKAPA(Quantized):
+    step_size: float = 0.15
+    memory: int = 5
+
+    def _start(self, features: int, outputs: int) -> None:
+        super()._start(features, outputs)
+        self.recent: list[tuple[Floats, Floats, Floats]] = []
+
+    def _step(self, x: Floats, y: Floats, error: Floats) -> None:
+        j = self._quantize(x)
+        self.recent = [*self.recent, (x.copy(), y.copy(), self.c[j])][-self.memory :]
+        errors = [target - self._predict(u) for u, target, _ in self.recent]
+        for (_, _, center), e in zip(self.recent, errors):
+            self.h[self._nearest(center)[0]] += self.step_size * e

@@ -73,3 +73,22 @@ class MKNLMSBT(MultikernelFilter):
         self._remove(np.flatnonzero(~survives))
         if self.max_centers is not None and len(self.c) > self.max_centers:
             self._remove(self._norms().argmin())
+
+
+@dataclass(eq=False, kw_only=True)
+class KAP(Coherent, KernelFilter):
+    step_size: float = 0.2
+    regularization: float = 0.1
+    memory: int = 5
+
+    def _start(self, features: int, outputs: int) -> None:
+        super()._start(features, outputs)
+        self.recent: list[tuple[Floats, Floats]] = []
+
+    def _step(self, x: Floats, y: Floats, error: Floats) -> None:
+        self._admit(x)
+        self.recent = [*self.recent, (x.copy(), y.copy())][-self.memory :]
+        H = np.array([self._values(u)[:, 0] for u, _ in self.recent])
+        errors = np.array([target for _, target in self.recent]) - H @ self.h[:, 0]
+        weights = np.linalg.lstsq(H @ H.T + self.regularization * np.eye(len(H)), errors, rcond=None)[0]
+        self.h[:, 0] += self.step_size * H.T @ weights

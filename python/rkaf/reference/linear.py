@@ -39,3 +39,21 @@ class NLMS(LinearFilter):
     def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
         if x.any():
             self.w += self.step_size * np.outer(x, error) / (self.regularization + x @ x)
+
+
+@dataclass(eq=False, kw_only=True)
+class RLS(LinearFilter):
+    """Exponentially weighted ridge regression, solved afresh at each step."""
+
+    forgetting: float = 0.999
+    regularization: float = 0.01
+
+    def _start(self, features: int, outputs: int) -> None:
+        super()._start(features, outputs)
+        self.normal: Array = self.regularization * np.eye(features)
+        self.moments: Array = np.zeros((features, outputs))
+
+    def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
+        self.normal = self.forgetting * self.normal + np.outer(x, x)
+        self.moments = self.forgetting * self.moments + np.outer(x, y)
+        self.w = np.linalg.lstsq(self.normal, self.moments, rcond=None)[0]

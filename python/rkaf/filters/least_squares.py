@@ -1,0 +1,95 @@
+"""Kernel least squares: the most accurate filters, at a cost that grows with the square of the centres.
+
+They always have a budget. `max_centers` is at most 20,000, and None means the class's default.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .kernel import KernelFilter
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class KRLS(KernelFilter):
+    """Kernel recursive least squares (Engel et al. 2004), on all the samples so far.
+
+    max_centers: once there are this many, it admits no more, and goes on fitting those that it has.
+    ald_threshold: ν, at least 0. A sample becomes a centre if its squared distance from the span of
+        the others, in the kernel's feature space, is greater.
+    """
+
+    _algorithm = "Krls"
+    max_centers: int | None = 500
+    ald_threshold: float = 0.01
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class QKRLS(KernelFilter):
+    """Quantized kernel RLS: ridge regression on all the samples so far, each moved to its centre.
+
+    max_centers: past it, the centre that the others predict best is dropped, idle ones first.
+    quantization: as in `QKLMS`.
+    regularization: ρ, above 0.
+    """
+
+    _algorithm = "Qkrls"
+    max_centers: int | None = 500
+    quantization: float | None = None
+    regularization: float = 0.01
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SWKRLS(KernelFilter):
+    """Sliding-window kernel RLS (Van Vaerenbergh et al. 2006): ridge regression on the last samples.
+
+    max_centers: the length of the window.
+    regularization: ρ, above 0.
+    """
+
+    _algorithm = "SwKrls"
+    max_centers: int | None = 200
+    regularization: float = 0.01
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class FBKRLS(KernelFilter):
+    """Fixed-budget kernel RLS (Van Vaerenbergh et al. 2010): ridge regression on the samples it keeps.
+
+    max_centers: past it, the sample that the others predict best is dropped.
+    regularization: ρ, above 0.
+    """
+
+    _algorithm = "FbKrls"
+    max_centers: int | None = 200
+    regularization: float = 0.01
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class KRLST(KernelFilter):
+    """The kernel RLS tracker (Van Vaerenbergh et al. 2012): a Gaussian process that forgets.
+
+    max_centers: past it, the centre that the others predict best is dropped.
+    forgetting: λ, in (0, 1]. It remembers about `1 / (1 - λ)` samples.
+    regularization: ρ, above 0: the noise variance over the signal variance.
+    """
+
+    _algorithm = "Krlst"
+    max_centers: int | None = 100
+    forgetting: float = 0.9999
+    regularization: float = 0.01
+
+    def predict(self, X: ArrayLike, *, return_std: bool = False, progress: bool = False) -> Any:
+        """The prediction for each row; with `return_std`, also the standard deviation of a new target.
+
+        That includes the noise, and needs a filter that has learned from a sample. For complex
+        targets, it is the root of the mean squared modulus of the error.
+        """
+        mean = super().predict(X, progress=progress)
+        if not return_std:
+            return mean
+        inputs, columns = self._inputs(X)
+        return mean, abs(columns.targets(self._core.deviations(inputs)))

@@ -1,0 +1,127 @@
+use serde::{Deserialize, Serialize};
+
+use super::basis::LEAST_RIDGE;
+use super::mknlms_cs::is_incoherent;
+use super::recent::{Recent, check_memory};
+use super::state::{Function, State};
+use super::{Family, Filter, Knlms, parameters};
+use crate::batch::Sample;
+use crate::dictionary::{Dictionary, Layout, NEGLIGIBLE, Spec, Upkeep};
+use crate::error::{Result, sound};
+use crate::linalg::{Vector, solve_small};
+
+parameters! {
+    /// Kernel affine projection (Richard, Bermudez and Honeine 2009): [`Knlms`] that fits the last
+    /// `memory` samples at once, by `a += η Hᵀ (H Hᵀ + ρ I)⁻¹ (t - H a)`.
+    Kap {
+        /// η, in (0, 2).
+        step_size: f64 = 0.2,
+        /// δ, in (0, 1]: a sample becomes a centre if no normalised kernel value exceeds it.
+        coherence: f64 = 0.9,
+        /// ρ, at least 0.
+        regularization: f64 = 0.1,
+        /// p, from 1 to 256.
+        memory: usize = 5,
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Projection {
+    dictionary: Dictionary,
+    /// Each sample's input and targets.
+    recent: Recent,
+    #[serde(skip)]
+    cache: Cache,
+}
+
+/// `H` and `H Hᵀ`. While the centres stay the same, only the newest sample's row changes.
+#[derive(Clone, Debug, Default)]
+struct Cache {
+    h: Vec<Vector>,
+    products: Vec<f64>,
+    is_current: bool,
+    system: Vec<f64>,
+    errors: Vec<f64>,
+}
+
+impl Filter for Kap {
+    type State = Projection;
+    const FAMILY: Family = Family::Kernel;
+
+    fn check(&self, max_centers: Option<usize>) -> Result<()> {
+        let Self { step_size, coherence, regularization, memory } = *self;
+        Knlms { step_size, coherence, regularization }.check(max_centers).and(check_memory(memory))
+    }
+
+    fn upkeep(&self, _: Layout) -> Upkeep {
+        Upkeep::Automatic { layout: Layout::Flat, floor: NEGLIGIBLE }
+    }
+
+    fn continues(&self, earlier: &Self) -> bool {
+        self.memory == earlier.memory
+    }
+
+    fn fits(&self, Projection { dictionary, recent, .. }: &Projection) -> bool {
+        let shape = dictionary.spec().shape;
+        recent.fits(shape.features + shape.outputs, self.memory)
+    }
+
+    fn step(&self, Projection { dictionary, recent, cache }: &mut Projection, sample: &mut Sample) -> Result<()> {
+        let (x, outputs, p) = (sample.x, sample.y.len(), self.memory);
+        let scan = dictionary.evaluate(x, false, sample.prediction);
+        sample.check().and(sound((scan.energy + dictionary.own_energy(x)).sqrt()))?;
+        recent.reserve(p)?;
+        let added = is_incoherent(self.coherence, dictionary, x, &scan).then(|| dictionary.push(x, scan.nearest)).transpose()?;
+        let newest = recent.next_place(p);
+        recent.push(p, &[x, sample.y]);
+
+        let Cache { h, products, is_current, system, errors } = cache;
+        let (n, is_whole) = (recent.len(), *is_current && added.is_none());
+        h.resize_with(n, Vector::default);
+        products.resize(p * p, 0.0);
+        errors.resize(n * outputs, 0.0);
+        for i in if is_whole { newest..newest + 1 } else { 0..n } {
+            if !is_whole {
+                dictionary.evaluate(&recent.at(i)[..x.len()], false, &mut errors[..outputs]);
+            }
+            h[i].copy_from(dictionary.kernel_values(), dictionary.len());
+            for j in 0..if is_whole { n } else { i + 1 } {
+                products[i.max(j) * p + i.min(j)] = h[i].dot(h[j].lanes());
+            }
+        }
+
+        system.clear();
+        for i in 0..n {
+            system.extend_from_slice(&products[i * p..][..n]);
+            system[i * n + i] += self.regularization.max(LEAST_RIDGE * system[i * n + i]);
+            for (output, target) in recent.at(i)[x.len()..].iter().enumerate() {
+                errors[output * n + i] = target - h[i].dot(dictionary.coefficient_lanes(output));
+            }
+        }
+        solve_small(system, n, errors);
+        if errors.iter().all(|&weight| sound(weight).is_ok()) {
+            for (i, row) in h.iter().enumerate() {
+                dictionary.step_along(errors[i..].iter().step_by(n).map(|weight| self.step_size * weight), row.lanes());
+            }
+        }
+        let size = dictionary.len();
+        dictionary.tidy(x, scan.nearest, added, None);
+        *is_current = dictionary.len() == size;
+        Ok(())
+    }
+}
+
+impl State for Projection {
+    fn new(spec: Spec) -> Result<Self> {
+        let recent = Recent::new(spec.shape.features + spec.shape.outputs);
+        Ok(Self { dictionary: Dictionary::new(spec)?, recent, cache: Cache::default() })
+    }
+
+    fn function(&self) -> Function<'_> {
+        Function::Expansion(&self.dictionary)
+    }
+
+    fn cost(&self) -> usize {
+        (1 + self.recent.len()) * self.dictionary.cost() + self.recent.len().pow(3) / 4
+    }
+}

@@ -1,0 +1,82 @@
+use serde::{Deserialize, Serialize};
+
+use super::basis::{Basis, LEAST_RIDGE};
+use super::state::{Function, State};
+use super::{Family, Filter, parameters};
+use crate::batch::Sample;
+use crate::dictionary::Spec;
+use crate::error::{Result, non_negative};
+use crate::linalg::{Symmetric, Vector};
+
+parameters! {
+    /// Kernel recursive least squares (Engel, Mannor and Meir 2004): least squares on all the samples
+    /// so far. A sample becomes a centre if the others cannot approximate it, until there are
+    /// `max_centers`, 500 by default.
+    Krls {
+        /// ν, at least 0: the squared distance from the centres' span beyond which a sample is new.
+        ald_threshold: f64 = 0.01,
+    }
+}
+
+/// With `G⁻¹ = WᵀW`, the filter is plain RLS on the orthonormal features `z = W k`. It keeps
+/// `Q = W P Wᵀ` in place of the paper's `P`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Recursion {
+    basis: Basis,
+    q: Symmetric,
+    #[serde(skip)]
+    z: Vector,
+    #[serde(skip)]
+    gain: Vector,
+}
+
+impl Filter for Krls {
+    type State = Recursion;
+    const FAMILY: Family = Family::LeastSquares { budget: 500 };
+
+    fn check(&self, _: Option<usize>) -> Result<()> {
+        non_negative("ald_threshold", self.ald_threshold)
+    }
+
+    fn step(&self, Recursion { basis, q, z, gain }: &mut Recursion, sample: &mut Sample) -> Result<()> {
+        let (own, _) = basis.evaluate(sample, false)?;
+        basis.inverse.whiten(basis.dictionary.kernel_values(), z);
+        q.times(z.lanes(), gain);
+        let (novelty, spread) = (own - z.squared_norm(), 1.0 + z.dot(gain.lanes()).max(0.0));
+
+        let has_room = Some(basis.len()) < basis.dictionary.spec().max_centers;
+        if has_room && (novelty > self.ald_threshold || basis.len() == 0) {
+            basis.inverse.unwhiten(z.lanes(), &mut basis.b);
+            // Whatever the threshold, a novelty that could be rounding error is none.
+            if novelty > LEAST_RIDGE * own * (1.0 + basis.b.squared_norm()) + f64::MIN_POSITIVE.sqrt() {
+                q.reserve_row()?;
+                basis.interpolate(sample, novelty)?;
+                q.push(-novelty.sqrt().recip(), gain, spread / novelty);
+                return Ok(());
+            }
+        }
+        basis.inverse.unwhiten(gain.lanes(), &mut basis.b);
+        let steps = sample.steps_along(spread.recip(), basis.b.squared_norm())?;
+        basis.dictionary.step_along(steps, basis.b.lanes());
+        q.update(1.0, -spread.recip(), gain);
+        Ok(())
+    }
+}
+
+impl State for Recursion {
+    fn new(spec: Spec) -> Result<Self> {
+        Ok(Self { basis: Basis::new(spec)?, q: Symmetric::new(), z: Vector::default(), gain: Vector::default() })
+    }
+
+    fn function(&self) -> Function<'_> {
+        self.basis.function()
+    }
+
+    fn is_whole(&self) -> bool {
+        self.basis.is_whole() && self.q.has_order(self.basis.len())
+    }
+
+    fn cost(&self) -> usize {
+        self.basis.cost()
+    }
+}

@@ -1,0 +1,109 @@
+use serde::{Deserialize, Serialize};
+
+use super::local::is_quantized;
+use super::recent::{Recent, check_memory};
+use super::state::{Function, State};
+use super::{Family, Filter, Qklms, parameters};
+use crate::batch::{Sample, Shape, flush};
+use crate::dictionary::{Dictionary, Probes, Slot, Spec};
+use crate::error::{Result, sound};
+
+parameters! {
+    /// Quantized kernel affine projection, which Chen et al. (2012) name as future work:
+    /// [`Qklms`] that learns from each of the last `memory` samples at every step.
+    Qkapa {
+        /// η, above 0. Keep it below `2 / memory`.
+        step_size: f64 = 0.15,
+        /// The distance within which a sample joins a centre; `None` for half the kernel's width.
+        quantization: Option<f64> = None,
+        /// p, from 1 to 256.
+        memory: usize = 5,
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Rehearsal {
+    dictionary: Dictionary,
+    /// Each sample's input, its centre, its targets, and the present prediction for it.
+    recent: Recent,
+    /// The same inputs, whose predictions follow each edit at the cost of one kernel value, and
+    /// where each one's centre last was.
+    #[serde(skip)]
+    cache: Option<(Probes, Vec<Slot>)>,
+}
+
+impl Filter for Qkapa {
+    type State = Rehearsal;
+    const FAMILY: Family = Family::Kernel;
+
+    fn check(&self, max_centers: Option<usize>) -> Result<()> {
+        Qklms { step_size: self.step_size, quantization: self.quantization }.check(max_centers)?;
+        check_memory(self.memory)
+    }
+
+    fn continues(&self, earlier: &Self) -> bool {
+        self.memory == earlier.memory
+    }
+
+    fn fits(&self, Rehearsal { dictionary, recent, .. }: &Rehearsal) -> bool {
+        recent.fits(width(dictionary.spec().shape), self.memory) && (recent.len() == 0 || !dictionary.is_empty())
+    }
+
+    fn step(&self, Rehearsal { dictionary, recent, cache }: &mut Rehearsal, sample: &mut Sample) -> Result<()> {
+        let shape @ Shape { features, outputs } = dictionary.spec().shape;
+        let (targets, guesses) = (2 * features, 2 * features + outputs);
+        let (probes, slots) = match cache {
+            Some(cache) => cache,
+            None => {
+                let mut probes = Probes::new(shape, self.memory)?;
+                (0..recent.len()).for_each(|i| probes.set(i, &recent.at(i)[..features], &recent.at(i)[guesses..]));
+                cache.insert((probes, vec![Slot::default(); self.memory]))
+            }
+        };
+        let steps = |row: &[f64], output: usize| flush(self.step_size * (row[targets + output] - row[guesses + output]));
+
+        let nearest = dictionary.scan(sample.x, sample.prediction);
+        sample.steps(self.step_size)?;
+        recent.rows().try_for_each(|row| (0..outputs).try_for_each(|output| sound(steps(row, output))))?;
+        recent.reserve(self.memory)?;
+        let is_close = is_quantized(self.quantization, dictionary, nearest);
+        let added = (!is_close).then(|| dictionary.push(sample.x, nearest)).transpose()?;
+
+        let place = recent.next_place(self.memory);
+        slots[place] = added.unwrap_or(nearest.slot);
+        recent.push(self.memory, &[sample.x, sample.x, sample.y, sample.prediction]);
+        let center = dictionary.center(slots[place]).coordinates();
+        recent.at_mut(place)[features..].iter_mut().zip(center).for_each(|(copy, value)| *copy = value);
+        probes.set(place, sample.x, sample.prediction);
+
+        for (i, slot) in slots.iter_mut().enumerate().take(recent.len()) {
+            *slot = dictionary.locate(&recent.at(i)[features..targets], *slot);
+            let steps = (0..outputs).map(|output| steps(recent.at(i), output));
+            dictionary.add(*slot, 0, steps.clone());
+            probes.follow(dictionary, *slot, false, steps);
+        }
+        dictionary.tidy(sample.x, nearest, added, Some(probes));
+        for i in 0..recent.len() {
+            recent.at_mut(i)[guesses..].iter_mut().zip(probes.prediction(i)).for_each(|(copy, value)| *copy = value);
+        }
+        Ok(())
+    }
+}
+
+fn width(shape: Shape) -> usize {
+    2 * (shape.features + shape.outputs)
+}
+
+impl State for Rehearsal {
+    fn new(spec: Spec) -> Result<Self> {
+        Ok(Self { recent: Recent::new(width(spec.shape)), dictionary: Dictionary::new(spec)?, cache: None })
+    }
+
+    fn function(&self) -> Function<'_> {
+        Function::Expansion(&self.dictionary)
+    }
+
+    fn cost(&self) -> usize {
+        self.dictionary.cost() + self.recent.len() * (20 + self.recent.len() * self.dictionary.spec().shape.features / 8)
+    }
+}

@@ -1,0 +1,98 @@
+use serde::{Deserialize, Serialize};
+
+use super::state::{Function, State, Weights};
+use super::{Family, Filter, parameters};
+use crate::batch::Sample;
+use crate::dictionary::Spec;
+use crate::error::{Result, fraction, sound, within};
+use crate::linalg::{InverseFactor, Vector, check_order};
+
+parameters! {
+    /// Linear recursive least squares, without a bias term.
+    ///
+    /// A direction that the inputs have stopped exciting is no longer forgotten once next to
+    /// nothing is known of it, so neither silence nor collinear inputs can overflow the filter.
+    Rls {
+        /// λ, in (0, 1].
+        forgetting: f64 = 0.999,
+        /// ρ, from 1e-80 to 1e80: `P` starts at `I / ρ`.
+        regularization: f64 = 0.01,
+    }
+}
+
+/// Forgetting stops where a feature's unexplained part is this small beside its recent size.
+const LEAST_EXCITATION: f64 = 1e-7;
+const LARGEST_FACTOR: f64 = 1e40;
+
+/// `ρ P = WᵀW`, which starts at the identity.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Regression {
+    weights: Weights,
+    inverse: InverseFactor,
+    /// Each feature's recent size, which silence leaves as it was.
+    sizes: Vec<f64>,
+    #[serde(skip)]
+    scratch: [Vector; 3],
+}
+
+impl Filter for Rls {
+    type State = Regression;
+    const FAMILY: Family = Family::Linear;
+
+    fn check(&self, _: Option<usize>) -> Result<()> {
+        fraction("forgetting", self.forgetting)?;
+        let is_usable = (1e-80..=1e80).contains(&self.regularization);
+        within("regularization", self.regularization, is_usable, "between 1e-80 and 1e80")
+    }
+
+    fn continues(&self, earlier: &Self) -> bool {
+        self.regularization == earlier.regularization
+    }
+
+    fn step(&self, regression: &mut Regression, sample: &mut Sample) -> Result<()> {
+        let Regression { weights, inverse, sizes, scratch: [growth, z, gain] } = regression;
+        weights.predict(sample.x, sample.prediction);
+        gain.zeroed(sizes.len());
+        gain.copy_from_slice(sample.x);
+        inverse.whiten(gain.lanes(), z);
+        let (prior, explained) = (self.forgetting * self.regularization, z.squared_norm());
+        sound(explained.sqrt() * 1e-30)?;
+        let steps = sample.steps_along((prior + explained).recip(), explained)?;
+
+        let (rate, least) = (self.forgetting.sqrt(), LEAST_EXCITATION / self.regularization.sqrt());
+        growth.zeroed(sizes.len());
+        for (k, (size, &x)) in sizes.iter_mut().zip(sample.x).enumerate() {
+            *size = if x == 0.0 { *size } else { x.abs().max(*size * rate) };
+            let factor = inverse.diagonal(k);
+            let is_forgotten = *size > 0.0 && factor * *size * least < 1.0 && factor < LARGEST_FACTOR;
+            growth[k] = if is_forgotten { rate.recip() } else { 1.0 };
+        }
+        inverse.update(z, prior, growth, gain);
+        weights.descend(steps, gain);
+        Ok(())
+    }
+}
+
+impl State for Regression {
+    fn new(spec: Spec) -> Result<Self> {
+        let (features, mut inverse) = (spec.shape.features, InverseFactor::default());
+        check_order("the number of features", features)?;
+        for _ in 0..features {
+            inverse.reserve_row()?;
+            inverse.push(&[], 1.0);
+        }
+        Ok(Self { weights: Weights::new(spec)?, inverse, sizes: vec![0.0; features], scratch: Default::default() })
+    }
+
+    fn function(&self) -> Function<'_> {
+        self.weights.function()
+    }
+
+    fn is_whole(&self) -> bool {
+        self.weights.is_whole() && [self.inverse.len(), self.sizes.len()] == [self.weights.features(); 2]
+    }
+
+    fn cost(&self) -> usize {
+        50 + self.function().cost() + self.sizes.len().pow(2) / 8
+    }
+}

@@ -1,0 +1,123 @@
+//! Notices when a stream has left the scales that were chosen for it.
+//!
+//! It sees only inputs and targets, never predictions, so it can run ahead of the filter.
+
+use serde::{Deserialize, Serialize};
+
+use super::WINDOW;
+use super::scales::{STRANGE, Scales};
+
+/// A column has changed when its alarm reaches this. A strange value adds 1, and an ordinary one
+/// takes a little off, so that lone outliers never get there.
+const ALARM: f64 = 4.9;
+const CALM: f64 = 0.25;
+/// A column has shrunk when a whole window of it spans less than this many deviations.
+const SHRUNK: f64 = 0.57;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Column {
+    alarm: f64,
+    /// When the alarm began to rise.
+    onset: u64,
+    /// When the column last changed. Its scale comes from the rows since.
+    since: u64,
+    /// Its range in this window.
+    low: f64,
+    high: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Watch {
+    columns: Vec<Column>,
+    now: u64,
+    /// When the scales are next refined, while the rows since a change are fewer than a window.
+    due: u64,
+    /// The greatest recent target, in deviations.
+    record: f64,
+}
+
+/// Why the scales should be chosen again.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cause {
+    MoreRows,
+    Change,
+}
+
+impl Watch {
+    pub fn new(columns: usize) -> Self {
+        let column = Column { alarm: 0.0, onset: 0, since: 0, low: f64::MAX, high: f64::MIN };
+        Self { columns: vec![column; columns], now: 0, due: 1, record: 0.0 }
+    }
+
+    pub fn fits(&self, columns: usize) -> bool {
+        let is_past = |column: &Column| column.since.max(column.onset) <= self.now;
+        self.columns.len() == columns && self.columns.iter().all(is_past) && self.now < 1 << 62
+    }
+
+    pub fn copy_from(&mut self, other: &Self) {
+        self.columns.clone_from(&other.columns);
+        (self.now, self.due, self.record) = (other.now, other.due, other.record);
+    }
+
+    /// Appends the targets in the filter's units. One that is far beyond all recent ones is
+    /// clipped, so that a lone outlier does little harm while spikes that recur are learned.
+    #[inline]
+    pub fn push_targets(&mut self, scales: &Scales, y: &[f64], out: &mut Vec<f64>) {
+        let limit = 2.0 * self.record.max(STRANGE);
+        self.record = (self.record * (1.0 - 1.0 / 1024.0)).max(1.0);
+        for target in scales.targets(y) {
+            self.record = self.record.max(target.abs());
+            out.push(target.clamp(-limit, limit));
+        }
+    }
+
+    #[inline]
+    pub fn observe(&mut self, scales: &Scales, x: &[f64], y: &[f64]) -> Option<Cause> {
+        let (mut has_changed, mut columns) = (false, self.columns.iter_mut().zip(&scales.spreads));
+        for part in [x, y] {
+            for (&value, (column, spread)) in part.iter().zip(&mut columns) {
+                column.low = if value < column.low { value } else { column.low };
+                column.high = if value > column.high { value } else { column.high };
+                if spread.is_strange(value) {
+                    column.onset = if column.alarm == 0.0 { self.now } else { column.onset };
+                    column.alarm += 1.0;
+                    has_changed |= column.alarm >= ALARM;
+                } else if column.alarm > 0.0 && spread.deviation > 0.0 {
+                    // A constant column gets no calm: however rarely it moves, it must be given a scale.
+                    column.alarm -= CALM;
+                }
+            }
+        }
+        self.now += 1;
+        if self.now.is_multiple_of(WINDOW as u64) {
+            for (column, spread) in self.columns.iter_mut().zip(&scales.spreads) {
+                let span = column.high - column.low;
+                has_changed |= span > 4e-15 * column.high.abs() && span < SHRUNK * spread.deviation;
+                (column.low, column.high) = (f64::MAX, f64::MIN);
+            }
+        }
+        if has_changed { Some(Cause::Change) } else { (self.now == self.due).then_some(Cause::MoreRows) }
+    }
+
+    /// Starts afresh for the columns that have changed, and plans the next refinement.
+    pub fn restart(&mut self) {
+        for column in &mut self.columns {
+            // Columns that are changing together need not all have rung.
+            column.since = if column.alarm >= 2.0 { column.onset } else { column.since };
+            column.alarm = 0.0;
+        }
+        let youngest = (0..self.columns.len()).map(|column| self.usable_rows(column)).min().unwrap_or(0);
+        let wait = (youngest / 2).max(1).min(WINDOW - youngest);
+        (self.due, self.record) = (self.now + wait as u64, 0.0);
+    }
+
+    /// Stops refining, because scales that have stood the test of time are back in use.
+    pub fn settle(&mut self) {
+        self.due = 0;
+    }
+
+    /// How many of the latest rows show the column as it is now.
+    pub fn usable_rows(&self, column: usize) -> usize {
+        (self.now - self.columns[column].since).clamp(1, WINDOW as u64) as usize
+    }
+}

@@ -1,0 +1,102 @@
+//! Reading what a model has learned, in the user's units.
+
+use ndarray::{Array2, Array3, AsArray, Axis, Ix2};
+
+use super::Model;
+use crate::batch::{Shape, check_inputs, contiguous, zeros};
+use crate::dictionary::Dictionary;
+use crate::error::{Result, ensure, sound};
+use crate::kernel::Kernel;
+
+impl Model {
+    fn dictionary(&self) -> Option<&Dictionary> {
+        self.started.as_ref()?.1.function().dictionary()
+    }
+
+    /// The number of centres.
+    pub fn n_centers(&self) -> usize {
+        self.dictionary().map_or(0, Dictionary::len)
+    }
+
+    /// Whether the centres are in a k-d tree at present.
+    pub fn uses_tree(&self) -> bool {
+        self.dictionary().is_some_and(Dictionary::is_tree)
+    }
+
+    /// The centres, one to a row, oldest first.
+    pub fn centers(&self) -> Result<Array2<f64>> {
+        let mut centers = self.dictionary().map_or_else(|| zeros(0, 0), Dictionary::centers)?;
+        if let Some(scales) = self.started.as_ref().and_then(|(_, engine)| engine.scales()) {
+            for ((_, k), value) in centers.indexed_iter_mut() {
+                *value = scales.spreads[k].level + if scales.gains[k] > 0.0 { *value / scales.gains[k] } else { 0.0 };
+            }
+        }
+        Ok(centers)
+    }
+
+    /// One row for each centre, or for each feature of a linear filter. A row holds, for each
+    /// kernel, the coefficient of each output.
+    pub fn coefficients(&self) -> Result<Array2<f64>> {
+        let Some((shape, engine)) = &self.started else { return zeros(0, self.config().n_kernels().max(1)) };
+        let mut coefficients = engine.function().coefficients()?;
+        engine.restore_differences(*shape, coefficients.as_slice_mut().unwrap_or_default());
+        Ok(coefficients)
+    }
+
+    /// What the model predicts far from all its centres, for each output: the targets' level if it
+    /// calibrates itself, and 0 otherwise.
+    pub fn intercept(&self) -> Vec<f64> {
+        let mut levels = vec![0.0; self.n_outputs()];
+        self.started.iter().for_each(|(shape, engine)| engine.restore(*shape, &mut levels));
+        levels
+    }
+
+    /// The kernels in use: those given, or those that calibration has chosen so far. A feature
+    /// that has been constant gets the greatest width, 1e100.
+    pub fn kernels(&self) -> Vec<Kernel> {
+        let scales = self.started.as_ref().and_then(|(shape, engine)| Some(&engine.scales()?.gains[..shape.features]));
+        let (Some(gains), Some(dictionary)) = (scales, self.dictionary()) else { return self.config().kernels.clone() };
+        let widths = |kernel: &Kernel| gains.iter().map(|gain| (kernel.widths()[0] / gain).clamp(1e-100, 1e100)).collect();
+        dictionary.spec().kernels.iter().map(|kernel| Kernel::GaussianPerFeature { sigma: widths(kernel) }).collect()
+    }
+
+    /// Each kernel's part of the prediction: for each row, for each kernel, for each output. With
+    /// the [`intercept`](Self::intercept) they add up to it.
+    pub fn contributions<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array3<f64>> {
+        let (x, kernels, outputs) = (x.into(), self.config().n_kernels(), self.n_outputs());
+        check_inputs("X", x)?;
+        self.check_shape(Shape { features: x.ncols(), outputs })?;
+        let parts = zeros(x.nrows(), kernels * outputs)?.into_shape_with_order((x.nrows(), kernels, outputs));
+        let mut parts = parts.expect("the size is the same");
+        if let (Some((shape, engine)), Some(dictionary)) = (&self.started, self.dictionary()) {
+            let (rows, mut part) = (contiguous(x), zeros(x.nrows(), outputs)?);
+            let rows = engine.inputs(*shape, &rows);
+            for m in 0..kernels {
+                let values = part.as_slice_mut().unwrap_or_default();
+                dictionary.part(m)?.predict(&rows, values)?;
+                engine.restore_differences(*shape, values);
+                parts.index_axis_mut(Axis(1), m).assign(&part);
+            }
+        }
+        parts.iter().try_for_each(|&value| sound(value))?;
+        Ok(parts)
+    }
+
+    /// The standard deviation of the next target at each row, for each output, noise included.
+    /// Only [`Krlst`](crate::filters::Krlst) knows it, once it has learned from a sample.
+    pub fn deviations<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array2<f64>> {
+        let (x, outputs) = (x.into(), self.n_outputs());
+        check_inputs("X", x)?;
+        self.check_shape(Shape { features: x.ncols(), outputs })?;
+        let mut deviations = zeros(x.nrows(), outputs)?;
+        let values = deviations.as_slice_mut().unwrap_or_default();
+        let known = self.started.as_ref().and_then(|(shape, engine)| {
+            engine.learner().deviations(&engine.inputs(*shape, &contiguous(x)), values)?;
+            engine.restore_differences(*shape, values);
+            Some(())
+        });
+        ensure!(known.is_some(), "only a KRLST that has learned from a sample knows its uncertainty");
+        deviations.iter().try_for_each(|&value| sound(value))?;
+        Ok(deviations)
+    }
+}
