@@ -81,3 +81,11 @@ pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     values.resize(len, value);
     Ok(values)
 }
+
+/// Fails now if so many bytes could not be allocated, ahead of work that could not fail cleanly.
+pub(crate) fn check_memory(bytes: usize) -> Result<()> {
+    let mut probe = Vec::<u8>::new();
+    probe.try_reserve_exact(bytes)?;
+    std::hint::black_box(&probe);
+    Ok(())
+}

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, check_memory, ensure};
 use crate::{Model, Quantizer};
 
 /// The line ends and the control byte show up a transfer in text mode.
@@ -27,20 +27,20 @@ const CHECKSUM: usize = 4;
 ///
 /// let mut model = Config::new(Qklms::default()).build()?;
 /// model.update(&[1.0], 2.0)?;
-/// let mut copy = Model::from_bytes(&model.to_bytes())?;
+/// let mut copy = Model::from_bytes(&model.to_bytes()?)?;
 /// assert_eq!(copy.update(&[3.0], 1.0)?, model.update(&[3.0], 1.0)?);
 /// # Ok::<(), rkaf::Error>(())
 /// ```
 pub trait Persist: Sized {
     /// The model in the saved format.
-    fn to_bytes(&self) -> Vec<u8>;
+    fn to_bytes(&self) -> Result<Vec<u8>>;
 
     /// Reads the saved format. Anything else gives [`Error::Invalid`].
     fn from_bytes(bytes: &[u8]) -> Result<Self>;
 
     /// Writes a file atomically: whatever happens, it is either the old file or the whole new one.
     fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        write_atomically(path.as_ref(), &self.to_bytes())
+        write_atomically(path.as_ref(), &self.to_bytes()?)
     }
 
     /// Reads a file that [`save`](Self::save) wrote.
@@ -64,7 +64,7 @@ macro_rules! kinds {
         }
 
         $(impl Persist for $kind {
-            fn to_bytes(&self) -> Vec<u8> {
+            fn to_bytes(&self) -> Result<Vec<u8>> {
                 encode(&Saved::$kind(Cow::Borrowed(self)))
             }
 
@@ -79,13 +79,29 @@ macro_rules! kinds {
 }
 kinds!(Model, Quantizer);
 
-fn encode(saved: &Saved) -> Vec<u8> {
-    let mut bytes = [MAGIC, &VERSION.to_le_bytes()[..], &[0; 8]].concat();
-    rmp_serde::encode::write_named(&mut bytes, saved).expect("every state can be written to memory");
+/// A buffer that fails where a `Vec` would abort.
+struct Buffer(Vec<u8>);
+
+impl Write for Buffer {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.try_reserve(bytes.len() + CHECKSUM)?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+fn encode(saved: &Saved) -> Result<Vec<u8>> {
+    let mut buffer = Buffer([MAGIC, &VERSION.to_le_bytes()[..], &[0; 8]].concat());
+    rmp_serde::encode::write_named(&mut buffer, saved).map_err(|_| Error::Memory)?;
+    let Buffer(mut bytes) = buffer;
     let length = (bytes.len() - HEADER) as u64;
     bytes[HEADER - 8..HEADER].copy_from_slice(&length.to_le_bytes());
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    bytes
+    Ok(bytes)
 }
 
 /// The length of the whole file that these bytes begin.
@@ -95,7 +111,10 @@ fn read_header(bytes: &[u8]) -> Result<u64> {
         return Err(Error::Invalid(format!("the saved model is truncated: it has {} bytes", bytes.len())));
     };
     let version = u32::from_le_bytes([a, b, c, d]);
-    ensure!(version <= VERSION, "the saved model has format version {version}, newer than this rkaf's {VERSION}; upgrade rkaf");
+    ensure!(
+        version <= VERSION,
+        "the saved model has format version {version}, newer than this rkaf's {VERSION}; upgrade rkaf"
+    );
     let length = u64::from_le_bytes(std::array::from_fn(|i| bytes[12 + i]));
     Ok(length.saturating_add((HEADER + CHECKSUM) as u64))
 }
@@ -107,6 +126,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Saved<'static>> {
     let is_intact = found == expected && crc32fast::hash(body).to_le_bytes() == checksum;
     ensure!(is_intact, "the saved model is corrupt: its checksum does not match");
 
+    check_memory(3 * bytes.len())?;
     let mut reader = rmp_serde::Deserializer::from_read_ref(&body[HEADER..]);
     reader.set_max_depth(64);
     let corrupt = |cause: String| Error::Invalid(format!("the saved model is corrupt: {cause}"));
@@ -131,7 +151,8 @@ pub(crate) fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let old = fs::metadata(&path).ok();
     ensure!(old.as_ref().is_none_or(|old| old.is_file()), "{} is not a regular file", path.display());
     let create = |path: &Path| File::options().write(true).create_new(true).open(path);
-    let mut file = tempfile::Builder::new().prefix(".rkaf-").make_in(path.parent().unwrap_or(&path), create)?;
+    let mut file =
+        tempfile::Builder::new().prefix(".rkaf-").make_in(path.parent().unwrap_or(&path), create)?;
     if let Some(old) = old {
         file.as_file().set_permissions(old.permissions())?;
     }

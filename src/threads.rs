@@ -5,10 +5,9 @@
 
 use std::cell::Cell;
 use std::num::NonZero;
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-use rayon::prelude::*;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::error::{Result, require};
 
@@ -41,38 +40,81 @@ pub fn num_threads() -> usize {
     THREADS.load(Relaxed)
 }
 
-/// Whether [`with_pool`] would start threads. Inside any rayon pool the cores are already taken.
-pub(crate) fn can_start_pool() -> bool {
+static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+/// Microseconds after [`EPOCH`] until which fine-grained work stays on one thread.
+static SOLO_UNTIL: AtomicU64 = AtomicU64::new(0);
+
+/// A helper that shares its core with another process is paused for milliseconds at a time, and
+/// the leader must wait for it. After such a wait, the leader works alone for many times as long.
+fn note_wait(wait: Duration) {
+    if wait > Duration::from_micros(500) {
+        SOLO_UNTIL
+            .store((EPOCH.elapsed() + 16 * wait.min(Duration::from_millis(10))).as_micros() as u64, Relaxed);
+    }
+}
+
+fn is_solo() -> bool {
+    (EPOCH.elapsed().as_micros() as u64) < SOLO_UNTIL.load(Relaxed)
+}
+
+/// Inside any rayon pool the cores are already taken.
+fn has_spare_cores() -> bool {
     num_threads() > 1 && rayon::current_thread_index().is_none()
 }
 
-/// Runs `work` where [`for_each`] has threads, if the job is `worthwhile` and they can be had.
+/// Whether [`with_pool`] would start threads.
+pub(crate) fn can_start_pool() -> bool {
+    has_spare_cores() && !is_solo()
+}
+
+fn in_new_pool<R: Send>(mut work: impl FnMut() -> R + Send) -> R {
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(num_threads());
+    builder.build_scoped(rayon::ThreadBuilder::run, |pool| pool.install(&mut work)).unwrap_or_else(|_| work())
+}
+
+/// Runs `work` where [`for_each`] has helpers, if the job is `worthwhile` and they can be had.
 pub(crate) fn with_pool<R: Send>(worthwhile: bool, mut work: impl FnMut() -> R + Send) -> R {
     if !(worthwhile && can_start_pool()) {
         return work();
     }
-    let builder = rayon::ThreadPoolBuilder::new().num_threads(num_threads());
-    let pooled = builder.build_scoped(rayon::ThreadBuilder::run, |pool| {
-        pool.install(|| {
-            LEADS.set(true);
-            work()
-        })
-    });
-    pooled.unwrap_or_else(|_| work())
+    in_new_pool(|| {
+        LEADS.set(rayon::current_thread_index().is_some());
+        work()
+    })
 }
 
-/// How many other threads [`for_each`] would use now.
-pub(crate) fn helpers() -> usize {
-    if LEADS.get() { rayon::current_num_threads() - 1 } else { 0 }
-}
-
-/// Calls `work` with the index and the content of each chunk of `items`, on the pool if there is one.
+/// Calls `work` with the index and the content of each chunk of `items`, with helpers if there are
+/// any. The chunks should take about equally long.
 pub(crate) fn for_each<T: Send>(items: &mut [T], chunk: usize, work: impl Fn(usize, &mut [T]) + Sync) {
-    let work = |(index, chunk)| work(index, chunk);
-    if items.len() > chunk && LEADS.replace(false) {
-        items.par_chunks_mut(chunk).with_max_len(1).enumerate().for_each(work);
-        LEADS.set(true);
-    } else {
-        items.chunks_mut(chunk).enumerate().for_each(work);
+    let count = items.len().div_ceil(chunk);
+    let mut chunks = items.chunks_mut(chunk).enumerate();
+    if count < 2 || !LEADS.get() || is_solo() {
+        return chunks.for_each(|(index, chunk)| work(index, chunk));
     }
+    let (start, first) = (Instant::now(), chunks.next());
+    let chunks = Mutex::new(chunks);
+    let next = || chunks.lock().ok()?.next();
+    let drain = || std::iter::from_fn(next).for_each(|(index, chunk)| work(index, chunk));
+    let finished = rayon::in_place_scope(|scope| {
+        (1..count.min(rayon::current_num_threads())).for_each(|_| scope.spawn(|_| drain()));
+        first.into_iter().for_each(|(index, chunk)| work(index, chunk));
+        let one_chunk = start.elapsed();
+        drain();
+        start.elapsed() + one_chunk
+    });
+    note_wait(start.elapsed().saturating_sub(finished));
+}
+
+/// Calls `work` on each of some long, independent tasks, with threads if that is `worthwhile`.
+pub(crate) fn for_each_task<T: Send>(worthwhile: bool, tasks: &mut [T], work: impl Fn(&mut T) + Sync) {
+    if !(worthwhile && tasks.len() > 1 && has_spare_cores()) {
+        return tasks.iter_mut().for_each(work);
+    }
+    // In order, so that a caller can put the longest first.
+    let tasks = Mutex::new(tasks.iter_mut());
+    let drain = || std::iter::from_fn(|| tasks.lock().ok()?.next()).for_each(&work);
+    in_new_pool(|| match rayon::current_thread_index() {
+        Some(_) => drop(rayon::broadcast(|_| drain())),
+        None => drain(),
+    });
 }

@@ -65,8 +65,10 @@ def as_rows(name: str, array: Array) -> Array:
 
 
 def _names(values: object) -> list[str] | None:
-    """The column names of a data frame, or the labels of one of its rows, if they are text."""
-    labels = getattr(values, "columns", getattr(values, "index", None))
+    """The column names of a data frame, or the labels of one of its rows if they are text."""
+    if hasattr(values, "columns"):
+        return [str(label) for label in values.columns]
+    labels = getattr(values, "index", None)
     if labels is None or callable(labels) or not any(isinstance(label, str) for label in labels):
         return None
     return [str(label) for label in labels]

@@ -78,9 +78,12 @@ class Parameters:
         return self
 
     def __repr__(self) -> str:
-        fields = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
-        parts = sorted((f.kw_only, i, f.name, v) for i, (f, v) in enumerate(fields) if v is not None)
-        shown = (f"{name}={value!r}" if is_named or i else repr(value) for is_named, i, name, value in parts)
+        given = [field for field in dataclasses.fields(self) if getattr(self, field.name) is not None]
+        first = next((field for field in dataclasses.fields(self) if not field.kw_only), None)
+        given.sort(key=lambda field: (field.kw_only, field.name == "max_centers"))
+        shown = (
+            f"{'' if field is first else field.name + '='}{getattr(self, field.name)!r}" for field in given
+        )
         return f"{type(self).__name__}({', '.join(shown)})"
 
 

@@ -90,8 +90,8 @@ impl Ahead {
                 for row in self.rows.clone() {
                     delete_lane(
                         simd,
-                        &mut self.table[row * self.stride..],
-                        (self.stride, 1),
+                        &mut self.table[row * self.stride..][..self.stride],
+                        1,
                         index,
                         f64::INFINITY,
                     );
@@ -127,7 +127,7 @@ fn measure_tile<S: Simd, const N: usize>(simd: S, bucket: &Bucket, samples: &[f6
 impl Dictionary {
     /// Whether the centres are too wide and too many to stay in the nearest cache.
     fn is_wide(&self) -> bool {
-        !self.is_tree() && self.store.features >= 8 && self.store.features * self.len() >= 4096
+        !self.is_tree() && self.store.features >= 5 && self.store.features * self.len() >= 4096
     }
 
     /// Whether the centres are few and seldom change, and the kernels need only the distance.
@@ -148,9 +148,9 @@ impl Dictionary {
     /// that pays, and returns for how many. With none, it forgets those that it was prepared for.
     pub fn look_ahead(&mut self, samples: &[f64]) -> usize {
         let (features, is_small) = (self.store.features, self.is_small());
-        let tiles =
-            if self.looks_ahead_in_parallel() { 4 * threads::helpers() } else { usize::from(is_small) * 2 };
-        let count = (samples.len() / features / LANES).min(tiles.max(1)) * LANES;
+        // The count must not depend on the threads, because it decides the order of later sums.
+        let tiles = if self.looks_ahead_in_parallel() { 4 } else { 1 + usize::from(is_small) };
+        let count = (samples.len() / features / LANES).min(tiles) * LANES;
         if count == 0 || !(is_small || self.is_wide()) {
             self.ahead = None;
             return 0;

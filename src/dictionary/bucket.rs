@@ -41,15 +41,15 @@ impl Bucket {
         self.len.div_ceil(LANES)
     }
 
-    /// Starts loading the first centres and their coefficients.
+    /// Starts loading the first centres and their coefficients; or, `in_full`, all that a step reads.
+    /// A loop whose length varies is mispredicted, which pays only where the leaves are out of cache.
     #[inline(always)]
-    pub fn prefetch(&self) {
-        let start = self.data.as_ptr();
-        for line in 0..8 {
-            prefetch(start.wrapping_add(line));
-        }
-        for line in 0..4 {
-            prefetch(start.wrapping_add(self.column_start(BIRTH + 1) + line));
+    pub fn prefetch(&self, in_full: bool) {
+        let (start, blocks) = (self.data.as_ptr(), if in_full { self.n_blocks() } else { 4 });
+        for block in 0..blocks {
+            prefetch(start.wrapping_add(2 * block));
+            prefetch(start.wrapping_add(2 * block + 1));
+            prefetch(start.wrapping_add(self.column_start(BIRTH + 1) + block));
         }
     }
 
@@ -145,11 +145,9 @@ impl Bucket {
     pub fn remove(&mut self, index: usize) {
         let (blocks, features) = (self.n_blocks(), self.features);
         dispatch!(|simd| {
-            for k in 0..features {
-                delete_lane(simd, &mut self.data[k..], (blocks, features), index, f64::INFINITY);
-            }
+            delete_lane(simd, &mut self.data[..blocks * features], features, index, f64::INFINITY);
             for column in 0..self.columns {
-                delete_lane(simd, self.column_mut(column), (blocks, 1), index, 0.0);
+                delete_lane(simd, self.column_mut(column), 1, index, 0.0);
             }
         });
         self.len -= 1;

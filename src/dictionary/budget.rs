@@ -83,7 +83,7 @@ impl Budget {
             self.rescale(dictionary);
         }
         if dictionary.len() > limit {
-            self.evict(dictionary, probes);
+            self.evict(dictionary, [nearest, added], probes);
         }
     }
 
@@ -126,7 +126,12 @@ impl Budget {
         best.map_or_else(|| store.any_slot(), |(_, slot)| slot)
     }
 
-    fn evict(&mut self, dictionary: &mut Dictionary, mut probes: Option<&mut Probes>) {
+    fn evict(
+        &mut self,
+        dictionary: &mut Dictionary,
+        [nearest, added]: [Option<Slot>; 2],
+        mut probes: Option<&mut Probes>,
+    ) {
         let victim = self.weakest(dictionary);
         self.scratch.clear();
         self.scratch.extend(dictionary.center(victim).coordinates().chain(dictionary.coefficients(victim)));
@@ -140,7 +145,9 @@ impl Budget {
         if let Some(probes) = &mut probes {
             probes.follow_removal(dictionary, victim);
         }
-        let heir = dictionary.search(center).slot;
+        // A centre that goes as it came has a known neighbour, which has not moved.
+        let heir =
+            nearest.filter(|_| added == Some(victim)).unwrap_or_else(|| dictionary.search(center).slot);
         for (m, estate) in estates {
             let own = dictionary.bank.own(m, dictionary.center(heir));
             let share = dictionary.bank.between(m, center, dictionary.center(heir)) / own;

@@ -6,7 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::bucket::Bucket;
-use super::store::Store;
+use super::scan::measure_otherwise;
+use super::store::{LEAF_SIZE, Store};
+use crate::error::filled;
 use crate::kernel::Measure;
 use crate::simd::*;
 
@@ -26,11 +28,11 @@ pub enum Layout {
 /// The work of testing `nodes` and scanning `leaves` that hold `blocks` in all.
 #[inline(always)]
 pub(super) fn work(nodes: usize, leaves: usize, blocks: usize) -> usize {
-    64 * nodes + 32 * leaves + blocks * LANES
+    32 * nodes + 16 * leaves + blocks * LANES
 }
 
 /// A tree cannot pay with fewer centres than this.
-const SMALLEST_TREE: usize = 512;
+const SMALLEST_TREE: usize = 256;
 /// Samples between two looks at the layout.
 const WINDOW: u32 = 256;
 
@@ -45,7 +47,7 @@ pub(super) struct Referee {
     /// Windows to sit out before trying a tree again, and how many that will be after the next failure.
     rest: u32,
     penalty: u32,
-    /// The size at which a tree last failed. Twice that size earns a new trial at once.
+    /// The size at which a tree was last turned down. Half as much again earns a new look at once.
     failed_at: usize,
 }
 
@@ -75,21 +77,26 @@ impl Referee {
         self.usual_work = work as u32;
         let Some(tree) = &store.tree else {
             self.rest = self.rest.saturating_sub(1);
-            let is_due = store.len >= SMALLEST_TREE && (self.rest == 0 || store.len / 2 >= self.failed_at);
+            let is_due =
+                store.len >= SMALLEST_TREE && (self.rest == 0 || store.len / 3 >= self.failed_at / 2);
             let branches = match layout {
                 _ if store.len == 0 || reach.is_infinite() => false,
-                Layout::Auto => is_due && count_within(&store.leaves[0], x, reach) < store.len / 3,
+                Layout::Auto => is_due && looks_promising(&store.leaves[0], x, reach),
                 Layout::Flat => false,
                 Layout::Tree => true,
             };
             if branches {
                 store.branch();
+            } else if is_due {
+                (self.rest, self.failed_at) = (32, store.len);
             }
             return branches;
         };
         // Evictions can leave many leaves with a few centres each.
         let is_sparse = store.len < 12 * (tree.n_leaves() - 1);
-        let has_failed = layout == Layout::Auto && work > store.len as u64;
+        // A flat dictionary loads each centre once for many samples, which counts for more the wider it is.
+        let handicap = 8 + store.features.min(16) as u64 / 2;
+        let has_failed = layout == Layout::Auto && work.saturating_mul(handicap) / 8 > store.len as u64;
         if !(is_sparse || has_failed) || store.flatten().is_err() {
             return false;
         }
@@ -103,14 +110,15 @@ impl Referee {
     }
 }
 
-/// How many centres no tree could skip.
-fn count_within(bucket: &Bucket, x: &[f64], reach: f64) -> usize {
-    dispatch!(|simd| {
-        let mut count = 0;
-        for block in bucket.blocks() {
-            let [squared] = Measure::Squared.of(simd, x.len(), x, [[block]]);
-            count += squared.0[0].simd_le(reach).to_bitmask().count_ones() as usize;
-        }
-        count
-    })
+/// Whether a tree would skip most centres, judged without building one. It would visit about those
+/// that are within a leaf's radius of the kernel's reach, or of the nearest centre if that is further.
+fn looks_promising(bucket: &Bucket, x: &[f64], reach: f64) -> bool {
+    let Ok(mut squared) = filled(Lanes::ZERO, bucket.n_blocks()) else { return false };
+    measure_otherwise(&Measure::Squared, x, bucket.centers_from(0), &mut squared);
+    let squared = numbers_mut(&mut squared);
+    let (closer, &mut leaf, _) = squared.select_nth_unstable_by(LEAF_SIZE / 2, f64::total_cmp);
+    // The second nearest, because `x` itself may have just been added.
+    let nearest = *closer.select_nth_unstable_by(1, f64::total_cmp).1;
+    let radius = reach.max(nearest).sqrt() + leaf.sqrt();
+    squared.iter().filter(|&&squared| squared <= radius * radius).count() < bucket.len() * 2 / 3
 }

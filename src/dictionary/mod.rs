@@ -38,7 +38,7 @@ pub(crate) use store::{Nearest, Slot};
 
 use crate::batch::{Shape, zeros};
 use crate::error::Result;
-use crate::kernel::{Bank, Kernel, Member};
+use crate::kernel::{Bank, Form, Kernel, Measure, Member};
 use crate::simd::*;
 use crate::threads;
 
@@ -66,8 +66,8 @@ pub(crate) enum Upkeep {
     Manual,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(into = "saved::Saved", try_from = "saved::Saved")]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "saved::Saved")]
 pub(crate) struct Dictionary {
     spec: Spec,
     bank: Bank,
@@ -219,9 +219,11 @@ impl Dictionary {
 
     /// The coherence of `x` under a single kernel, given its nearest centre.
     pub fn coherence_beside(&self, x: &[f64], nearest: Nearest) -> f64 {
-        match self.spec.kernels[0] {
-            Kernel::GaussianPerFeature { .. } => self.bank.coherence(self.store.blocks(), x),
-            _ => self.coherence(x, || self.bank.between(0, x, self.center(nearest.slot))),
+        match self.bank.forms()[0] {
+            Form { measure: Measure::Squared, profile, .. } => {
+                dispatch!(|simd| profile.of(Wide::<_, 1>::splat(simd, nearest.squared)).0[0][0])
+            }
+            _ => self.bank.coherence(self.store.blocks(), x),
         }
     }
 

@@ -231,6 +231,8 @@ impl Dictionary {
             block[features + SUMS..][..outputs].fill(Lanes::ZERO);
             block[features + SQUARED] = Lanes::INFINITY;
         }
+        let needs_distances =
+            tracks_nearest || forms.iter().any(|form| matches!(form.measure, Measure::Squared));
         for (number, block) in bucket.blocks().enumerate() {
             for lane in (0..LANES).step_by(2 * N) {
                 let mut groups = [[Member { block, lane }; N]; 2];
@@ -240,7 +242,11 @@ impl Dictionary {
                 let mut rest = &mut *tile;
                 while let Some((current, later)) = rest.split_at_mut_checked(stride) {
                     let (inputs, fields) = current.split_at_mut(features);
-                    let squared = Measure::Squared.of(simd, features, &*inputs, groups);
+                    let squared = if needs_distances {
+                        Measure::Squared.of(simd, features, &*inputs, groups)
+                    } else {
+                        [Wide::splat(simd, 0.0); 2]
+                    };
                     if tracks_nearest {
                         meet(fields, squared, number * LANES + lane);
                     }

@@ -32,7 +32,10 @@ impl Quantizer {
     }
 
     pub(crate) fn check_loaded(&self) -> Result<()> {
-        let is_whole = self.dictionary.as_ref().is_none_or(|dictionary| dictionary.spec == spec(dictionary.store.features));
+        let is_whole = self
+            .dictionary
+            .as_ref()
+            .is_none_or(|dictionary| dictionary.spec == spec(dictionary.store.features));
         ensure!(is_whole, "the quantizer is malformed");
         non_negative("size", self.size)
     }

@@ -1,7 +1,9 @@
 //! A dictionary as it is saved: without padding, boxes or scratch space.
 
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeSeq;
+use serde::{Deserialize, Serialize, Serializer};
 
+use super::bucket::Bucket;
 use super::budget::Budget;
 use super::layout::Referee;
 use super::tree::Tree;
@@ -10,10 +12,10 @@ use crate::batch::is_allowed;
 use crate::error::{Error, Result, ensure};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Saved {
+pub(super) struct Saved<Leaf = Vec<f64>> {
     spec: Spec,
     /// For each leaf, for each centre: its coordinates, then its columns.
-    leaves: Vec<Vec<f64>>,
+    leaves: Vec<Leaf>,
     /// For each level of the tree from the bottom, each node's number of children. None if flat.
     levels: Vec<Vec<u8>>,
     births: u64,
@@ -21,13 +23,37 @@ pub(super) struct Saved {
     budget: Option<Box<Budget>>,
 }
 
-impl From<Dictionary> for Saved {
-    fn from(Dictionary { spec, store, referee, budget, .. }: Dictionary) -> Self {
+/// A leaf that writes itself out without a copy.
+struct Records<'a>(&'a Bucket, usize);
+
+impl Serialize for Records<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(bucket, fields) = *self;
+        let mut records = serializer.serialize_seq(Some(bucket.len() * fields))?;
+        (0..bucket.len())
+            .flat_map(|index| bucket.record(index))
+            .try_for_each(|value| records.serialize_element(&value))?;
+        records.end()
+    }
+}
+
+impl Serialize for Dictionary {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { spec, store, referee, budget, .. } = self;
         let (order, levels) = store.tree.as_ref().map_or((vec![0], Vec::new()), |tree| tree.to_levels());
-        let leaves = order.into_iter().map(|leaf| &store.leaves[leaf]);
-        let leaves =
-            leaves.map(|leaf| (0..leaf.len()).flat_map(|index| leaf.record(index)).collect()).collect();
-        Self { spec, leaves, levels, births: store.births, referee, budget }
+        let leaves = order
+            .into_iter()
+            .map(|leaf| Records(&store.leaves[leaf], store.features + spec.columns()))
+            .collect();
+        Saved {
+            spec: spec.clone(),
+            leaves,
+            levels,
+            births: store.births,
+            referee: referee.clone(),
+            budget: budget.clone(),
+        }
+        .serialize(serializer)
     }
 }
 
@@ -56,7 +82,8 @@ impl TryFrom<Saved> for Dictionary {
         }
         store.tree = Tree::from_levels(features, &buckets, &levels).map(Box::new);
         let is_flat = levels.is_empty() && buckets.len() == 1;
-        let may_branch = matches!(fresh.spec.upkeep, Upkeep::Automatic { layout, .. } if layout != Layout::Flat);
+        let may_branch =
+            matches!(fresh.spec.upkeep, Upkeep::Automatic { layout, .. } if layout != Layout::Flat);
         let is_tree = store.tree.is_some() && fresh.reach.is_finite() && may_branch;
         ensure!(is_flat || is_tree, "the tree is malformed");
         let is_bounded = fresh.spec.max_centers.is_none_or(|limit| store.len <= limit);

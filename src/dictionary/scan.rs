@@ -83,7 +83,7 @@ pub(super) fn measure_blocks<S: Simd, const N: usize>(
 
 /// [`measure_blocks`] out of line, which keeps the scan's usual path short.
 #[inline(never)]
-fn measure_otherwise(measure: &Measure, x: &[f64], centers: &[Lanes], out: &mut [Lanes]) {
+pub(super) fn measure_otherwise(measure: &Measure, x: &[f64], centers: &[Lanes], out: &mut [Lanes]) {
     dispatch!(|simd, N| measure_blocks::<_, N>(simd, measure, x, centers, out));
 }
 
@@ -210,9 +210,13 @@ impl Scanner<'_> {
     ) -> f64 {
         let prediction = dispatch!(|simd, N| with_forms!(self.bank, |forms| {
             let nodes = tree.within(simd, x, self.reach, &mut trail.leaves);
+            tree.prefetch_parents(&trail.leaves);
             let buckets = trail.leaves.iter().map(|&leaf| &self.store.leaves[leaf as usize]);
-            let blocks: usize =
-                buckets.clone().inspect(|bucket| bucket.prefetch()).map(Bucket::n_blocks).sum();
+            let blocks: usize = buckets
+                .clone()
+                .inspect(|bucket| bucket.prefetch(self.store.len > 100_000))
+                .map(Bucket::n_blocks)
+                .sum();
             scan.work = layout::work(nodes, trail.leaves.len(), blocks);
 
             let (mut totals, mut start) = (Totals::new(simd), 0);

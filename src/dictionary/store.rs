@@ -8,7 +8,7 @@ use crate::kernel::{Measure, Member};
 use crate::simd::*;
 
 /// A leaf splits when it holds more centres than this.
-pub(super) const LEAF_SIZE: usize = 64;
+pub(super) const LEAF_SIZE: usize = 96;
 
 /// Where a centre is. Removals, splits and changes of layout move centres.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

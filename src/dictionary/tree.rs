@@ -189,6 +189,14 @@ impl Tree {
         sums
     }
 
+    /// Starts loading what an insertion into one of these leaves will need.
+    #[inline(always)]
+    pub fn prefetch_parents(&self, leaves: &[u32]) {
+        for &leaf in leaves {
+            prefetch(self.leaf_parents.as_ptr().wrapping_add(leaf as usize));
+        }
+    }
+
     /// The leaf whose box would stretch least to hold `x`, starting from a good guess. Adding there
     /// keeps boxes from growing into each other.
     pub fn closest_box(&self, x: &[f64], guess: usize) -> usize {

@@ -9,7 +9,9 @@ pub(crate) enum Family {
     Kernel,
     Multikernel,
     /// Memory grows with the square of the centres, so there is always a `budget`.
-    LeastSquares { budget: usize },
+    LeastSquares {
+        budget: usize,
+    },
 }
 
 impl Family {

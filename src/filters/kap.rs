@@ -66,12 +66,18 @@ impl Filter for Kap {
         recent.fits(shape.features + shape.outputs, self.memory)
     }
 
-    fn step(&self, Projection { dictionary, recent, cache }: &mut Projection, sample: &mut Sample) -> Result<()> {
+    fn step(
+        &self,
+        Projection { dictionary, recent, cache }: &mut Projection,
+        sample: &mut Sample,
+    ) -> Result<()> {
         let (x, outputs, p) = (sample.x, sample.y.len(), self.memory);
         let scan = dictionary.evaluate(x, false, sample.prediction);
         sample.check().and(sound((scan.energy + dictionary.own_energy(x)).sqrt()))?;
         recent.reserve(p)?;
-        let added = is_incoherent(self.coherence, dictionary, x, &scan).then(|| dictionary.push(x, scan.nearest)).transpose()?;
+        let added = is_incoherent(self.coherence, dictionary, x, &scan)
+            .then(|| dictionary.push(x, scan.nearest))
+            .transpose()?;
         let newest = recent.next_place(p);
         recent.push(p, &[x, sample.y]);
 
@@ -101,7 +107,10 @@ impl Filter for Kap {
         solve_small(system, n, errors);
         if errors.iter().all(|&weight| sound(weight).is_ok()) {
             for (i, row) in h.iter().enumerate() {
-                dictionary.step_along(errors[i..].iter().step_by(n).map(|weight| self.step_size * weight), row.lanes());
+                dictionary.step_along(
+                    errors[i..].iter().step_by(n).map(|weight| self.step_size * weight),
+                    row.lanes(),
+                );
             }
         }
         let size = dictionary.len();

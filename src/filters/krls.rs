@@ -65,7 +65,12 @@ impl Filter for Krls {
 
 impl State for Recursion {
     fn new(spec: Spec) -> Result<Self> {
-        Ok(Self { basis: Basis::new(spec)?, q: Symmetric::new(), z: Vector::default(), gain: Vector::default() })
+        Ok(Self {
+            basis: Basis::new(spec)?,
+            q: Symmetric::new(),
+            z: Vector::default(),
+            gain: Vector::default(),
+        })
     }
 
     fn function(&self) -> Function<'_> {

@@ -55,7 +55,8 @@ impl Filter for Krlst {
         let overlap = known.dot(basis.b.lanes());
 
         // If rounding has pushed a variance below 0, a little more forgetting repairs it.
-        let forgetting = self.forgetting.min(if overlap > spanned { spanned / overlap * (1.0 - 1e-9) } else { 1.0 });
+        let forgetting =
+            self.forgetting.min(if overlap > spanned { spanned / overlap * (1.0 - 1e-9) } else { 1.0 });
         let (novelty, variance) = (own + jitter - spanned, (own + jitter - forgetting * overlap).max(0.0));
         let (shrink, weight) = (forgetting.sqrt(), (variance + self.regularization).recip());
 

@@ -5,18 +5,18 @@
 mod basis;
 mod family;
 mod local;
-mod recent;
-mod ridge;
 mod parameters;
+mod recent;
 mod registry;
+mod ridge;
 mod state;
 
+pub(crate) use family::Family;
 use parameters::parameters;
+pub(crate) use recent::Recent;
 pub(crate) use registry::Learner;
 use serde::de::DeserializeOwned;
 pub(crate) use state::{Function, State};
-pub(crate) use family::Family;
-pub(crate) use recent::Recent;
 
 use crate::batch::{Batch, Sample, stopped};
 use crate::dictionary::{Layout, NEGLIGIBLE, Probes, Upkeep};
@@ -46,23 +46,23 @@ registry::register! {
 
 mod fb_krls;
 mod kap;
-mod krls;
-mod krlst;
-mod qkapa;
-mod qkmcc;
-mod qkrls;
-mod rls;
-mod sw_krls;
 mod klms;
 mod knlms;
+mod krls;
+mod krlst;
 mod lms;
 mod mknlms_bt;
 mod mknlms_cs;
 mod nc_klms;
 mod nlms;
+mod qkapa;
 mod qklms;
 mod qklms_gu;
+mod qkmcc;
+mod qkrls;
+mod rls;
 mod sc_klms;
+mod sw_krls;
 
 pub(crate) trait Filter:
     Clone + PartialEq + serde::Serialize + DeserializeOwned + Send + Sync

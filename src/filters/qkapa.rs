@@ -46,21 +46,29 @@ impl Filter for Qkapa {
     }
 
     fn fits(&self, Rehearsal { dictionary, recent, .. }: &Rehearsal) -> bool {
-        recent.fits(width(dictionary.spec().shape), self.memory) && (recent.len() == 0 || !dictionary.is_empty())
+        recent.fits(width(dictionary.spec().shape), self.memory)
+            && (recent.len() == 0 || !dictionary.is_empty())
     }
 
-    fn step(&self, Rehearsal { dictionary, recent, cache }: &mut Rehearsal, sample: &mut Sample) -> Result<()> {
+    fn step(
+        &self,
+        Rehearsal { dictionary, recent, cache }: &mut Rehearsal,
+        sample: &mut Sample,
+    ) -> Result<()> {
         let shape @ Shape { features, outputs } = dictionary.spec().shape;
         let (targets, guesses) = (2 * features, 2 * features + outputs);
         let (probes, slots) = match cache {
             Some(cache) => cache,
             None => {
                 let mut probes = Probes::new(shape, self.memory)?;
-                (0..recent.len()).for_each(|i| probes.set(i, &recent.at(i)[..features], &recent.at(i)[guesses..]));
+                (0..recent.len())
+                    .for_each(|i| probes.set(i, &recent.at(i)[..features], &recent.at(i)[guesses..]));
                 cache.insert((probes, vec![Slot::default(); self.memory]))
             }
         };
-        let steps = |row: &[f64], output: usize| flush(self.step_size * (row[targets + output] - row[guesses + output]));
+        let steps = |row: &[f64], output: usize| {
+            flush(self.step_size * (row[targets + output] - row[guesses + output]))
+        };
 
         let nearest = dictionary.scan(sample.x, sample.prediction);
         sample.steps(self.step_size)?;
@@ -84,7 +92,10 @@ impl Filter for Qkapa {
         }
         dictionary.tidy(sample.x, nearest, added, Some(probes));
         for i in 0..recent.len() {
-            recent.at_mut(i)[guesses..].iter_mut().zip(probes.prediction(i)).for_each(|(copy, value)| *copy = value);
+            recent.at_mut(i)[guesses..]
+                .iter_mut()
+                .zip(probes.prediction(i))
+                .for_each(|(copy, value)| *copy = value);
         }
         Ok(())
     }
@@ -104,6 +115,7 @@ impl State for Rehearsal {
     }
 
     fn cost(&self) -> usize {
-        self.dictionary.cost() + self.recent.len() * (20 + self.recent.len() * self.dictionary.spec().shape.features / 8)
+        self.dictionary.cost()
+            + self.recent.len() * (20 + self.recent.len() * self.dictionary.spec().shape.features / 8)
     }
 }

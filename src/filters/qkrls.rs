@@ -1,4 +1,3 @@
-use super::local::is_quantized;
 use super::ridge::Ridge;
 use super::{Family, Filter, parameters};
 use crate::batch::Sample;
@@ -11,7 +10,7 @@ parameters! {
     /// Over `max_centers`, 500 by default, it drops the centre that the others predict best,
     /// preferring those that have long been idle. That rule is our own.
     Qkrls {
-        /// The distance within which a sample joins a centre; `None` for half the kernel's width.
+        /// The distance within which a sample joins a centre; `None` for a fifth of the kernel's width.
         quantization: Option<f64> = None,
         /// ρ, above 0.
         regularization: f64 = 0.01,
@@ -33,7 +32,8 @@ impl Filter for Qkrls {
 
     fn step(&self, ridge: &mut Ridge, sample: &mut Sample) -> Result<()> {
         let (own, nearest) = ridge.basis.evaluate(sample, true)?;
-        if is_quantized(self.quantization, &ridge.basis.dictionary, nearest) {
+        if nearest.is_within(self.quantization.unwrap_or_else(|| 0.2 * ridge.basis.dictionary.spec().width()))
+        {
             ridge.merge(nearest.slot.index, sample.y, self.regularization);
         } else {
             ridge.append(sample, own, self.regularization)?;

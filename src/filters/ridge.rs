@@ -47,7 +47,8 @@ impl Ridge {
         let (entry, dictionary) = (&mut self.entries[index], &self.basis.dictionary);
         (entry.count, entry.last_used) = (entry.count + 1.0, self.now);
         let least = LEAST_RIDGE * dictionary.bank().own(0, dictionary.center(Slot::flat(index)));
-        let lowered = self.basis.lower_ridge(index, (entry.ridge - least.max(regularization / entry.count)).max(0.0));
+        let lowered =
+            self.basis.lower_ridge(index, (entry.ridge - least.max(regularization / entry.count)).max(0.0));
         entry.ridge -= lowered;
         for (output, (mean, y)) in self.targets[index * y.len()..].iter_mut().zip(y).enumerate() {
             let shift = (y - *mean) / entry.count;
@@ -90,7 +91,13 @@ impl Ridge {
 
 impl State for Ridge {
     fn new(spec: Spec) -> Result<Self> {
-        Ok(Self { basis: Basis::new(spec)?, entries: Vec::new(), targets: Vec::new(), now: 0.0, refreshed: 0.0 })
+        Ok(Self {
+            basis: Basis::new(spec)?,
+            entries: Vec::new(),
+            targets: Vec::new(),
+            now: 0.0,
+            refreshed: 0.0,
+        })
     }
 
     fn function(&self) -> Function<'_> {

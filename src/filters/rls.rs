@@ -81,7 +81,12 @@ impl State for Regression {
             inverse.reserve_row()?;
             inverse.push(&[], 1.0);
         }
-        Ok(Self { weights: Weights::new(spec)?, inverse, sizes: vec![0.0; features], scratch: Default::default() })
+        Ok(Self {
+            weights: Weights::new(spec)?,
+            inverse,
+            sizes: vec![0.0; features],
+            scratch: Default::default(),
+        })
     }
 
     fn function(&self) -> Function<'_> {

@@ -78,7 +78,8 @@ impl InverseFactor {
             let (mut squares, mut z) = (f64x8::splat(simd, 0.0), Lanes::ZERO);
             // One band ahead, so that its sums are ready when they are needed.
             for band in 0..=b.len() {
-                let next = if band < b.len() { band_times(simd, self.triangle.band(band), x) } else { squares };
+                let next =
+                    if band < b.len() { band_times(simd, self.triangle.band(band), x) } else { squares };
                 if band > 0 {
                     add_band_transposed(simd, self.triangle.band(band - 1), z, b);
                     squares = z.load(simd).mul_add(z.load(simd), squares);
@@ -129,11 +130,14 @@ impl InverseFactor {
         let first = z.iter().position(|&value| value != 0.0).unwrap_or(z.len()) / LANES;
         let first = if growth.is_empty() { first } else { 0 };
         let mut total = spread;
-        for (sum, value) in numbers_mut(sums.zeroed(z.len())).iter_mut().zip(numbers(z.lanes())).skip(first * LANES) {
+        for (sum, value) in
+            numbers_mut(sums.zeroed(z.len())).iter_mut().zip(numbers(z.lanes())).skip(first * LANES)
+        {
             *sum = total;
             total += value * value;
         }
-        let (own, carried, solution) = (own.zeroed(z.len()), carried.zeroed(z.len()), solution.zeroed(z.len()));
+        let (own, carried, solution) =
+            (own.zeroed(z.len()), carried.zeroed(z.len()), solution.zeroed(z.len()));
         dispatch!(|simd| {
             for band in first..own.len() {
                 let (z, before) = (z.lanes()[band].load(simd), sums.lanes()[band].load(simd));

@@ -16,7 +16,7 @@ pub(crate) use small::solve_small;
 pub(crate) use symmetric::Symmetric;
 pub(crate) use vector::Vector;
 
-use crate::error::{Error, Result, require};
+use crate::error::{Result, check_memory, require};
 
 /// The most rows of a matrix: a triangle of this size takes 1.6 GB.
 pub const MAX_ORDER: usize = 20_000;
@@ -24,8 +24,5 @@ pub const MAX_ORDER: usize = 20_000;
 /// Refuses at once a size at which a filter's two triangles could not be allocated.
 pub(crate) fn check_order(name: &str, order: usize) -> Result<()> {
     require(order <= MAX_ORDER, name, "at most 20000, because memory grows with its square", order)?;
-    let mut probe = Vec::<f64>::new();
-    probe.try_reserve_exact(order * order).map_err(|_| Error::Memory)?;
-    std::hint::black_box(&probe);
-    Ok(())
+    check_memory(8 * order * order)
 }

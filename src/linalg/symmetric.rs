@@ -23,7 +23,13 @@ pub(crate) struct Symmetric {
 
 impl Symmetric {
     pub fn new() -> Self {
-        Self { triangle: Triangle::default(), scale: 1.0, weight: 0.0, pending: Vector::default(), scalings: 0 }
+        Self {
+            triangle: Triangle::default(),
+            scale: 1.0,
+            weight: 0.0,
+            pending: Vector::default(),
+            scalings: 0,
+        }
     }
 
     /// Whether a loaded matrix is whole, and of this order.
@@ -37,13 +43,19 @@ impl Symmetric {
         dispatch!(|simd| {
             let pending = self.pending.lanes();
             for band in 0..y.len() {
-                let mut pass = Pass { scale, x: x[band], weights: pending[band], sums: [f64x8::splat(simd, 0.0); LANES] };
+                let mut pass = Pass {
+                    scale,
+                    x: x[band],
+                    weights: pending[band],
+                    sums: [f64x8::splat(simd, 0.0); LANES],
+                };
                 pass.weights.store(pending[band].load(simd) * weight);
                 let (tiles, diagonal) = self.triangle.band_mut(band).split_at_mut(band);
                 for (((tile, x), pending), y) in tiles.iter_mut().zip(x).zip(pending).zip(&mut *y) {
                     y.store(y.load(simd) + pass.tile::<false>(tile, x.load(simd), pending.load(simd)));
                 }
-                let across = pass.tile::<true>(&mut diagonal[0], x[band].load(simd), pending[band].load(simd));
+                let across =
+                    pass.tile::<true>(&mut diagonal[0], x[band].load(simd), pending[band].load(simd));
                 y[band].store(across + row_sums(pass.sums));
             }
         });

@@ -37,7 +37,8 @@ fn assert_close(actual: &[f64], expected: &Array1<f64>) {
 #[test]
 fn the_factor_inverts_its_matrix() {
     on_every_level(|| {
-        let (mut rng, mut factor, mut matrix) = (Rng::with_seed(6), InverseFactor::default(), Array2::zeros((0, 0)));
+        let (mut rng, mut factor, mut matrix) =
+            (Rng::with_seed(6), InverseFactor::default(), Array2::zeros((0, 0)));
         let [mut z, mut b] = [Vector::default(), Vector::default()];
         for _ in 0..400 {
             let (x, vector) = random(&mut rng, factor.len());
@@ -69,7 +70,8 @@ fn the_factor_inverts_its_matrix() {
 #[test]
 fn the_symmetric_matrix_applies_its_waiting_update() {
     on_every_level(|| {
-        let (mut rng, mut symmetric, mut matrix) = (Rng::with_seed(7), Symmetric::new(), Array2::zeros((0, 0)));
+        let (mut rng, mut symmetric, mut matrix) =
+            (Rng::with_seed(7), Symmetric::new(), Array2::zeros((0, 0)));
         for _ in 0..400 {
             let ((x, vector), mut y) = (random(&mut rng, matrix.nrows()), Vector::default());
             symmetric.times(vector.lanes(), &mut y);

@@ -9,8 +9,8 @@ use crate::simd::*;
 pub(super) type Tile = [Lanes; LANES];
 
 /// Bands of eight rows, each a run of tiles that ends on the diagonal. All else in them is 0.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(try_from = "Vec<Vec<f64>>", into = "Vec<Vec<f64>>")]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "Vec<Vec<f64>>")]
 pub(super) struct Triangle {
     tiles: Vec<Tile>,
     len: usize,
@@ -89,9 +89,14 @@ impl Triangle {
                 let untouched = tiles[from + cut * LANES].load(simd);
                 let mut current = untouched;
                 for column in cut..=row / LANES {
-                    let next = if column < last { tiles[from + (column + 1) * LANES].load(simd) } else { zero };
+                    let next =
+                        if column < last { tiles[from + (column + 1) * LANES].load(simd) } else { zero };
                     let moved = current.slide::<1>(next);
-                    tiles[to + column * LANES].store(if column == cut { stays.select(untouched, moved) } else { moved });
+                    tiles[to + column * LANES].store(if column == cut {
+                        stays.select(untouched, moved)
+                    } else {
+                        moved
+                    });
                     current = next;
                 }
             }
@@ -115,9 +120,11 @@ pub(super) fn row_sums<S: Simd>(mut rows: [f64x8<S>; LANES]) -> f64x8<S> {
     rows[0]
 }
 
-impl From<Triangle> for Vec<Vec<f64>> {
-    fn from(triangle: Triangle) -> Self {
-        (0..triangle.len).map(|row| (0..=row).map(|column| triangle.get(row, column)).collect()).collect()
+impl Serialize for Triangle {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(
+            (0..self.len).map(|row| (0..=row).map(|column| self.get(row, column)).collect::<Vec<_>>()),
+        )
     }
 }
 

@@ -81,7 +81,11 @@ impl Config {
     }
 
     pub(super) fn n_kernels(&self) -> usize {
-        if self.is_self_calibrating() { self.algorithm.family().unit_kernels().len() } else { self.kernels.len() }
+        if self.is_self_calibrating() {
+            self.algorithm.family().unit_kernels().len()
+        } else {
+            self.kernels.len()
+        }
     }
 
     pub(super) fn spec(&self, shape: Shape, schema: &Schema) -> Spec {

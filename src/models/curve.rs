@@ -51,14 +51,12 @@ pub fn learning_curve(model: &Model, trials: &[Trial]) -> Result<Curve> {
             );
         }
     }
-    let mut records: Vec<_> = trials.iter().map(|_| Ok(Vec::new())).collect();
-    threads::with_pool(trials.len() > 1, || {
-        threads::for_each(&mut records, 1, |index, record| {
-            record[0] = record_trial(model.clone(), trials[index])
-        });
+    let mut records: Vec<_> = trials.iter().map(|&trial| (trial, Ok(Vec::new()))).collect();
+    threads::for_each_task(steps * trials.len() > 4000, &mut records, |(trial, record)| {
+        *record = record_trial(model.clone(), *trial);
     });
     let mut sums = filled([0.0; 3], steps)?;
-    for record in records {
+    for (_, record) in records {
         sums.iter_mut().flatten().zip(record?.into_iter().flatten()).for_each(|(sum, value)| *sum += value);
     }
     let mean = |field: usize| sums.iter().map(|sum| sum[field] / trials.len() as f64).collect();

@@ -29,7 +29,9 @@ impl Engine {
     pub fn follows(&self, config: &Config, spec: &Spec) -> bool {
         match self {
             Self::Plain(filter) => !config.is_self_calibrating() && filter.follows(&config.algorithm, spec),
-            Self::Calibrated(calibrated) => config.is_self_calibrating() && calibrated.follows(&config.algorithm, spec),
+            Self::Calibrated(calibrated) => {
+                config.is_self_calibrating() && calibrated.follows(&config.algorithm, spec)
+            }
         }
     }
 
@@ -63,7 +65,9 @@ impl Engine {
         match self {
             Self::Plain(filter) => filter.learner_mut().step(sample),
             Self::Calibrated(calibrated) => {
-                let step = |filter: &mut Running, batch: &mut Batch| filter.learner_mut().step(&mut batch.sample(0)).map(|()| 1);
+                let step = |filter: &mut Running, batch: &mut Batch| {
+                    filter.learner_mut().step(&mut batch.sample(0)).map(|()| 1)
+                };
                 calibrated.advance(&mut sample.as_batch(), step).map(drop)
             }
         }

@@ -28,7 +28,8 @@ impl Model {
         let mut centers = self.dictionary().map_or_else(|| zeros(0, 0), Dictionary::centers)?;
         if let Some(scales) = self.started.as_ref().and_then(|(_, engine)| engine.scales()) {
             for ((_, k), value) in centers.indexed_iter_mut() {
-                *value = scales.spreads[k].level + if scales.gains[k] > 0.0 { *value / scales.gains[k] } else { 0.0 };
+                *value = scales.spreads[k].level
+                    + if scales.gains[k] > 0.0 { *value / scales.gains[k] } else { 0.0 };
             }
         }
         Ok(centers)
@@ -54,10 +55,20 @@ impl Model {
     /// The kernels in use: those given, or those that calibration has chosen so far. A feature
     /// that has been constant gets the greatest width, 1e100.
     pub fn kernels(&self) -> Vec<Kernel> {
-        let scales = self.started.as_ref().and_then(|(shape, engine)| Some(&engine.scales()?.gains[..shape.features]));
-        let (Some(gains), Some(dictionary)) = (scales, self.dictionary()) else { return self.config().kernels.clone() };
-        let widths = |kernel: &Kernel| gains.iter().map(|gain| (kernel.widths()[0] / gain).clamp(1e-100, 1e100)).collect();
-        dictionary.spec().kernels.iter().map(|kernel| Kernel::GaussianPerFeature { sigma: widths(kernel) }).collect()
+        let scales =
+            self.started.as_ref().and_then(|(shape, engine)| Some(&engine.scales()?.gains[..shape.features]));
+        let (Some(gains), Some(dictionary)) = (scales, self.dictionary()) else {
+            return self.config().kernels.clone();
+        };
+        let widths = |kernel: &Kernel| {
+            gains.iter().map(|gain| (kernel.widths()[0] / gain).clamp(1e-100, 1e100)).collect()
+        };
+        dictionary
+            .spec()
+            .kernels
+            .iter()
+            .map(|kernel| Kernel::GaussianPerFeature { sigma: widths(kernel) })
+            .collect()
     }
 
     /// Each kernel's part of the prediction: for each row, for each kernel, for each output. With

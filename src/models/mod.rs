@@ -2,9 +2,9 @@
 
 mod calibration;
 mod config;
-mod inspect;
 mod curve;
 mod engine;
+mod inspect;
 mod model;
 mod run;
 
@@ -12,3 +12,5 @@ pub use config::Config;
 pub use curve::{Curve, Trial, learning_curve};
 pub(crate) use model::check_samples;
 pub use model::{Model, Schema};
+#[cfg(feature = "python")]
+pub(crate) use run::BRIEF;

@@ -25,7 +25,8 @@ pub struct Schema {
 
 impl Schema {
     pub(super) fn fits(&self, Shape { features, outputs }: Shape) -> bool {
-        let [input_parts, target_parts] = [self.complex_inputs, self.complex_targets].map(|is_complex| 1 + usize::from(is_complex));
+        let [input_parts, target_parts] =
+            [self.complex_inputs, self.complex_targets].map(|is_complex| 1 + usize::from(is_complex));
         features % input_parts == 0
             && outputs % target_parts == 0
             && self.names.as_ref().is_none_or(|names| names.len() * input_parts == features)
@@ -60,7 +61,7 @@ impl Model {
         config.check()?;
         if let Some((shape, engine)) = &mut self.started {
             let fits = config.is_self_calibrating() == self.config.is_self_calibrating()
-&& engine.function().follows(&config.spec(*shape, &self.schema));
+                && engine.function().follows(&config.spec(*shape, &self.schema));
             ensure!(fits && engine.retune(&config.algorithm), "it cannot change once the model has learned");
         }
         self.config = config;
@@ -160,7 +161,10 @@ impl Model {
         let Some((shape, engine)) = &self.started else { return Ok(()) };
         shape.check()?;
         ensure!(self.schema.fits(*shape), "the schema does not fit the samples");
-        ensure!(engine.follows(&self.config, &self.config.spec(*shape, &self.schema)), "the state does not fit the parameters");
+        ensure!(
+            engine.follows(&self.config, &self.config.spec(*shape, &self.schema)),
+            "the state does not fit the parameters"
+        );
         Ok(())
     }
 

@@ -13,6 +13,8 @@ use crate::error::Result;
 use crate::threads::{WORTH_A_POOL, can_start_pool, with_pool};
 
 pub(crate) const FOREVER: Duration = Duration::MAX;
+/// With no more patience than this, a call pauses where it would start threads.
+pub(crate) const BRIEF: Duration = Duration::from_millis(2);
 
 /// The rows to gather at once from an array with strides: enough for any block, few enough to stay in cache.
 fn chunk_rows(features: usize) -> usize {
@@ -44,10 +46,11 @@ impl Model {
                 let mut batch = Batch { shape, x: &x, y: &y, predictions };
                 while *done < rows.end {
                     let engine = self.engine_for(shape)?;
-let learner = engine.learner();
+                    let learner = engine.learner();
                     if may_call_for_threads
                         && learner.is_parallel()
                         && (total - *done) * learner.state().cost() > WORTH_A_POOL
+                        && can_start_pool()
                     {
                         return Ok(true);
                     }
@@ -60,7 +63,7 @@ let learner = engine.learner();
             }
             Ok(false)
         };
-        if work(can_start_pool())? {
+        if work(true)? && patience > BRIEF {
             with_pool(true, || work(false))?;
         }
         Ok(())
@@ -83,7 +86,11 @@ let learner = engine.learner();
         let cost = self.started.as_ref().map_or(1, |(_, engine)| engine.function().cost());
         let chunk =
             (4 * chunk_rows(shape.features)).min((20_000_000 / cost).next_power_of_two().max(2 * TILE));
-        with_pool((total - *done) * cost > WORTH_A_POOL && total - *done > TILE, || {
+        let is_large = (total - *done) * cost > WORTH_A_POOL && total - *done > TILE;
+        if is_large && patience <= BRIEF && can_start_pool() {
+            return Ok(());
+        }
+        with_pool(is_large, || {
             while *done < total {
                 let rows = *done..total.min(*done + chunk);
                 let x = contiguous(x.slice_axis(Axis(0), rows.clone().into()));

@@ -6,15 +6,16 @@ mod shortcuts;
 
 use std::path::{Path, PathBuf};
 
-use pyo3::IntoPyObjectExt;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyArithmeticError, PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use pythonize::depythonize;
 
 use self::shared::Shared;
 use crate::persist::{self, Saved};
-use crate::{Error, Kernel, Persist};
+use crate::{Error, Kernel};
 
 pyo3::create_exception!(
     rkaf,
@@ -30,7 +31,7 @@ impl From<Error> for PyErr {
             Error::Invalid(_) => PyValueError::new_err(message),
             Error::Diverged => DivergenceError::new_err(message),
             Error::Memory => PyMemoryError::new_err(message),
-Error::Io(error) => error.into(),
+            Error::Io(error) => error.into(),
         }
     }
 }
@@ -78,8 +79,8 @@ impl Quantizer {
         self.0.lock(py).size()
     }
 
-    fn to_bytes(&self, py: Python) -> Vec<u8> {
-        self.0.lock(py).to_bytes()
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        self.0.to_bytes(py)
     }
 
     fn n_centers(&self, py: Python) -> usize {
@@ -97,8 +98,8 @@ fn from_bytes<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, PyAny>> 
 }
 
 #[pyfunction]
-fn read_file(py: Python, path: PathBuf) -> PyResult<Vec<u8>> {
-    py.detach(|| persist::read(&path)).map_err(|error| naming(&path, error))
+fn read_file(py: Python<'_>, path: PathBuf) -> PyResult<Bound<'_, PyBytes>> {
+    shared::new_bytes(py, &py.detach(|| persist::read(&path)).map_err(|error| naming(&path, error))?)
 }
 
 #[pyfunction]
@@ -154,8 +155,8 @@ fn simd_levels() -> Vec<&'static str> {
 mod _native {
     #[pymodule_export]
     use super::{
-        DivergenceError, Quantizer, check_kernel, from_bytes, read_file, write_file, get_num_threads, kernel_matrix, model::Model,
-        set_num_threads, shortcuts::Shortcuts, simd_level, simd_levels,
+        DivergenceError, Quantizer, check_kernel, from_bytes, get_num_threads, kernel_matrix, model::Model,
+        read_file, set_num_threads, shortcuts::Shortcuts, simd_level, simd_levels, write_file,
     };
 
     #[pymodule_export]

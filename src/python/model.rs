@@ -4,12 +4,13 @@ use ndarray::ArrayView2;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyArray3, PyReadonlyArray2};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use pythonize::{depythonize, pythonize};
 
 use super::shared::{Shared, pass};
 use crate::batch::check_inputs;
 use crate::models::check_samples;
-use crate::{Config, Persist, Schema, Trial};
+use crate::{Config, Schema, Trial};
 
 type Table<'py> = Bound<'py, PyArray2<f64>>;
 type Pair<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
@@ -90,7 +91,11 @@ impl Model {
                 // Each row costs as much as a step, so few are taken at a time.
                 let end = x.nrows().min(*done + ((1 << 26) / (1 + model.n_centers()).pow(2)).max(8));
                 let part = model.deviations(x.slice_axis(ndarray::Axis(0), (*done..end).into()))?;
-                deviations.iter_mut().skip(*done * part.ncols()).zip(part).for_each(|(slot, value)| *slot = value);
+                deviations
+                    .iter_mut()
+                    .skip(*done * part.ncols())
+                    .zip(part)
+                    .for_each(|(slot, value)| *slot = value);
                 *done = end;
                 Ok(())
             })
@@ -107,8 +112,8 @@ impl Model {
         Ok(pythonize(py, &kernels)?)
     }
 
-    fn to_bytes(&self, py: Python) -> Vec<u8> {
-        self.0.lock(py).to_bytes()
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        self.0.to_bytes(py)
     }
 
     fn learning_curve<'py>(

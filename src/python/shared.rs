@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
+use pyo3::types::PyBytes;
 
-use crate::{Error, Result};
+use crate::{Error, Persist, Result};
 
-/// Taking the GIL back beside a busy thread costs milliseconds, so short work keeps it.
-const WITH_THE_GIL: Duration = Duration::from_millis(2);
 const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 
 /// No Python code may run while the lock is held: it could come back for the same lock.
@@ -40,7 +39,8 @@ impl<T: Send> Shared<T> {
         mut work: impl FnMut(&mut T, &mut usize, Duration) -> Result<()> + Send,
     ) -> PyResult<()> {
         let mut done = 0;
-        let mut outcome = work(&mut self.lock(py), &mut done, WITH_THE_GIL);
+        // Taking the GIL back beside a busy thread costs milliseconds, so short work keeps it.
+        let mut outcome = work(&mut self.lock(py), &mut done, crate::models::BRIEF);
         loop {
             if let Err(error @ Error::Diverged) = &outcome {
                 return Err(super::DivergenceError::new_err(format!("at row {done}, {error}")));
@@ -56,6 +56,21 @@ impl<T: Send> Shared<T> {
             outcome = self.detached(py, |value| work(value, &mut done, BETWEEN_SIGNAL_CHECKS));
         }
     }
+}
+
+impl<T: Send + Persist> Shared<T> {
+    pub fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        let bytes = self.lock(py).to_bytes()?;
+        new_bytes(py, &bytes)
+    }
+}
+
+/// Unlike `PyBytes::new`, this raises `MemoryError`.
+pub(super) fn new_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, bytes.len(), |copy| {
+        copy.copy_from_slice(bytes);
+        Ok(())
+    })
 }
 
 /// Runs a pass over `size` numbers, without the GIL if that is long.

@@ -112,25 +112,22 @@ pub(crate) fn first_least(values: &[f64]) -> Option<usize> {
     })
 }
 
-/// Deletes one number from a sequence of `count` vectors that lie `stride` apart in `data`, moving
-/// the later numbers down and putting `filler` last.
+/// Deletes the `index`-th number from each of `width` interleaved sequences, moving the later
+/// numbers down and putting `filler` last. `data` holds one vector of each sequence in turn.
 #[inline(always)]
-pub(crate) fn delete_lane<S: Simd>(
-    simd: S,
-    data: &mut [Lanes],
-    (count, stride): (usize, usize),
-    index: usize,
-    filler: f64,
-) {
-        let first = index / LANES;
-    let untouched = data[first * stride].load(simd);
-    let mut current = untouched;
-    for block in first + 1..count {
-        let next = data[block * stride].load(simd);
-        data[(block - 1) * stride].store(current.slide::<1>(next));
-        current = next;
+pub(crate) fn delete_lane<S: Simd>(simd: S, data: &mut [Lanes], width: usize, index: usize, filler: f64) {
+    let (data, filler) = (&mut data[index / LANES * width..], f64x8::splat(simd, filler));
+    let stays = lane_numbers(simd).simd_lt((index % LANES) as f64);
+    let last = data.len() - width;
+    for k in 0..width {
+        let (current, next) =
+            (data[k].load(simd), if last > 0 { data[k + width].load(simd) } else { filler });
+        data[k].store(stays.select(current, current.slide::<1>(next)));
     }
-    data[(count - 1) * stride].store(current.slide::<1>(f64x8::splat(simd, filler)));
-    let head = &mut data[first * stride];
-    head.store(lane_numbers(simd).simd_lt((index % LANES) as f64).select(untouched, head.load(simd)));
+    for i in width..last {
+        data[i].store(data[i].load(simd).slide::<1>(data[i + width].load(simd)));
+    }
+    for lanes in &mut data[last.max(width)..] {
+        lanes.store(lanes.load(simd).slide::<1>(filler));
+    }
 }

@@ -32,7 +32,7 @@ class QKRLS(KernelFilter):
     """Quantized kernel RLS: ridge regression on all the samples so far, each moved to its centre.
 
     max_centers: past it, the centre that the others predict best is dropped, idle ones first.
-    quantization: as in `QKLMS`.
+    quantization: as in `QKLMS`, but None means a fifth of the kernel's width.
     regularization: ρ, above 0.
     """
 

@@ -23,9 +23,12 @@ class KLMS(KernelFilter):
 @dataclass(eq=False, kw_only=True)
 class Quantized(KernelFilter):
     quantization: float | None = None
+    _DEFAULT_SIZE = 0.5
 
     def _is_close(self, x: Floats) -> bool:
-        size = width(self._kernels()[0]) / 2 if self.quantization is None else self.quantization
+        size = (
+            width(self._kernels()[0]) * self._DEFAULT_SIZE if self.quantization is None else self.quantization
+        )
         return self._nearest(x)[1] <= size
 
     def _quantize(self, x: Floats) -> int:

@@ -101,6 +101,7 @@ class SWKRLS(Ridge):
 @dataclass(eq=False, kw_only=True)
 class QKRLS(Ridge, Quantized):
     max_centers: int | None = 500
+    _DEFAULT_SIZE = 0.2
 
     def _place(self, x: Floats) -> int:
         return self._quantize(x)

@@ -15,7 +15,7 @@ use watch::{Cause, Watch};
 use super::Config;
 use crate::batch::{Batch, Shape, stopped};
 use crate::dictionary::Spec;
-use crate::error::Result;
+use crate::error::{Result, check_memory};
 use crate::filters::{Algorithm, Recent, Running};
 
 /// The rows that scales are estimated from, and that a new filter learns from.
@@ -69,7 +69,10 @@ impl Calibrated {
                 && numbers.chain(scales.gains.iter().copied()).all(f64::is_finite)
                 && filter.follows(algorithm, spec)
         };
-        self.spec == *spec && self.stages().all(is_whole) && self.window.fits(columns, WINDOW) && self.watch.fits(columns)
+        self.spec == *spec
+            && self.stages().all(is_whole)
+            && self.window.fits(columns, WINDOW)
+            && self.watch.fits(columns)
     }
 
     pub fn retune(&mut self, algorithm: &Algorithm) -> bool {
@@ -86,7 +89,9 @@ impl Calibrated {
         let (Stage { scales, filter, experience }, shape) = (&mut self.stage, batch.shape);
         let offered = match batch.len() {
             1 => 1,
-            rows => rows.min(((1 << 24) / filter.learner().state().cost()).clamp(1, 1024)),
+            rows => {
+                rows.min(((1 << 24) / (filter.learner().state().cost() + 16 * shape.features)).clamp(1, 1024))
+            }
         };
         self.window.reserve(WINDOW)?;
         let Scratch { x, y, watch: before } = &mut self.scratch;
@@ -137,10 +142,13 @@ impl Calibrated {
     #[cold]
     fn recalibrate(&mut self, cause: Cause) -> Result<()> {
         self.watch.restart();
-        let spreads: Vec<_> = (0..self.stage.scales.spreads.len()).map(|column| self.measure(column)).collect();
+        check_memory(32 * self.window.len() * self.stage.scales.gains.len())?;
+        let spreads: Vec<_> =
+            (0..self.stage.scales.spreads.len()).map(|column| self.measure(column)).collect();
         let suits = |shelved: &mut Stage| {
             let is_alike = |(now, then): (&Spread, &Spread)| {
-                !then.is_strange(now.level) && (now.deviation == 0.0 || (0.21..2.9).contains(&(now.deviation / then.deviation)))
+                (now.level - then.level).abs() <= 0.3 * then.tolerance()
+                    && (now.deviation == 0.0 || (0.43..2.1).contains(&(now.deviation / then.deviation)))
             };
             shelved.experience > WINDOW as u64 && spreads.iter().zip(&shelved.scales.spreads).all(is_alike)
         };
@@ -152,7 +160,9 @@ impl Calibrated {
             None => self.new_stage(spreads)?,
         };
         let earlier = std::mem::replace(&mut self.stage, stage);
-        if cause == Cause::Change && earlier.experience > self.shelf.as_ref().map_or(WINDOW as u64, |shelved| shelved.experience) {
+        if cause == Cause::Change
+            && earlier.experience > self.shelf.as_ref().map_or(WINDOW as u64, |shelved| shelved.experience)
+        {
             self.shelf = Some(earlier);
         }
         Ok(())
@@ -160,7 +170,10 @@ impl Calibrated {
 
     fn measure(&self, column: usize) -> Spread {
         let rows = self.window.rows().rev().take(self.watch.usable_rows(column));
-        let (now, before) = (Spread::of(&mut rows.map(|row| row[column]).collect::<Vec<_>>()), self.stage.scales.spreads[column]);
+        let (now, before) = (
+            Spread::of(&mut rows.map(|row| row[column]).collect::<Vec<_>>()),
+            self.stage.scales.spreads[column],
+        );
         // A column that is resting keeps the scale that it had.
         if now.deviation == 0.0 { Spread { deviation: before.deviation, ..now } } else { now }
     }

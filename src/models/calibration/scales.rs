@@ -35,9 +35,13 @@ impl Spread {
         }
         // In units of the usual gap, so that squares cannot underflow.
         let kept = values.iter().map(|value| (value - center) / usual).filter(|gap| gap.abs() <= 4.3);
-        let (count, sum, squares) = kept.fold((0.0, 0.0, 0.0), |(n, s, q), gap| (n + 1.0, s + gap, q + gap * gap));
+        let (count, sum, squares) =
+            kept.fold((0.0, 0.0, 0.0), |(n, s, q), gap| (n + 1.0, s + gap, q + gap * gap));
         let mean: f64 = sum / count;
-        Self { level: center + usual * mean, deviation: usual * (squares / count - mean * mean).max(0.01).sqrt() }
+        Self {
+            level: center + usual * mean,
+            deviation: usual * (squares / count - mean * mean).max(0.041).sqrt(),
+        }
     }
 
     /// How far from the level a value may lie before it is strange.
@@ -84,7 +88,9 @@ impl Scales {
 
     /// Whether none of the leading columns is strange, with the tolerance stretched by `slack`.
     pub fn is_ordinary(&self, row: &[f64], slack: f64) -> bool {
-        row.iter().zip(&self.spreads).all(|(value, spread)| (value - spread.level).abs() <= slack * spread.tolerance())
+        row.iter()
+            .zip(&self.spreads)
+            .all(|(value, spread)| (value - spread.level).abs() <= slack * spread.tolerance())
     }
 
     #[inline]
@@ -92,7 +98,9 @@ impl Scales {
         // Rounding to 2⁻³² hides the last bits, which depend on the user's units and would break ties.
         const GRID: f64 = (3 << 19) as f64;
         let columns = x.iter().zip(&self.spreads).zip(&self.gains);
-        out.extend(columns.map(|((x, spread), gain)| ((x - spread.level) * gain).clamp(-1e5, 1e5) + GRID - GRID));
+        out.extend(
+            columns.map(|((x, spread), gain)| ((x - spread.level) * gain).clamp(-1e5, 1e5) + GRID - GRID),
+        );
     }
 
     /// The targets in the filter's units.
@@ -118,9 +126,14 @@ fn distances(points: &[f64], features: usize) -> (f64, f64) {
     let (count, mut all, mut closest) = (points.len() / features, Vec::new(), Vec::new());
     for probe in 0..count.min(PROBES) {
         // Golden-ratio steps fall in with no period of the data.
-        let index = if count <= PROBES { probe } else { ((probe as f64 * 0.618_033_988_75).fract() * count as f64) as usize };
+        let index = if count <= PROBES {
+            probe
+        } else {
+            ((probe as f64 * 0.618_033_988_75).fract() * count as f64) as usize
+        };
         let (a, start) = (&points[index * features..][..features], all.len());
-        let squares = points.chunks_exact(features).map(|b| a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum());
+        let squares =
+            points.chunks_exact(features).map(|b| a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum());
         all.extend(squares.filter(|&squared: &f64| squared > 0.0));
         closest.extend(all[start..].iter().copied().reduce(f64::min));
     }

@@ -11,8 +11,8 @@ use super::scales::{STRANGE, Scales};
 /// takes a little off, so that lone outliers never get there.
 const ALARM: f64 = 4.9;
 const CALM: f64 = 0.25;
-/// A column has shrunk when a whole window of it spans less than this many deviations.
-const SHRUNK: f64 = 0.57;
+/// A milder change must last: each window adds how far off it was, and this much is a change.
+const MISFIT: f64 = 1.9;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Column {
@@ -21,15 +21,49 @@ struct Column {
     onset: u64,
     /// When the column last changed. Its scale comes from the rows since.
     since: u64,
-    /// Its range in this window.
+    misfit: f64,
+    window: Summary,
+}
+
+/// One window of a column, as offsets from its level in the filter's units.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Summary {
+    sum: f64,
+    squares: f64,
     low: f64,
     high: f64,
+}
+
+impl Summary {
+    const EMPTY: Self = Self { sum: 0.0, squares: 0.0, low: f64::MAX, high: f64::MIN };
+
+    #[inline(always)]
+    fn add(&mut self, offset: f64) {
+        self.sum += offset;
+        self.squares += offset * offset;
+        self.low = if offset < self.low { offset } else { self.low };
+        self.high = if offset > self.high { offset } else { self.high };
+    }
+
+    /// Positive if the window's size was off by over a factor of two, or its level by well over a
+    /// deviation, which is `unit`. A column at rest says nothing of its scale.
+    fn misfit(self, unit: f64) -> f64 {
+        let (mean, span) = (self.sum / WINDOW as f64, self.high - self.low);
+        if span <= 1e-12 * mean.abs() {
+            return 0.0;
+        }
+        // The span speaks for a column that moves rarely.
+        let size = (self.squares / WINDOW as f64 - mean * mean).max(0.0).sqrt().max(span / 6.0);
+        ((size / unit).log2().abs() - 1.05).max(0.7 * (mean.abs() / unit - 1.3))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Watch {
     columns: Vec<Column>,
     now: u64,
+    /// Rows in the present window.
+    summarised: u64,
     /// When the scales are next refined, while the rows since a change are fewer than a window.
     due: u64,
     /// The greatest recent target, in deviations.
@@ -45,18 +79,21 @@ pub(super) enum Cause {
 
 impl Watch {
     pub fn new(columns: usize) -> Self {
-        let column = Column { alarm: 0.0, onset: 0, since: 0, low: f64::MAX, high: f64::MIN };
-        Self { columns: vec![column; columns], now: 0, due: 1, record: 0.0 }
+        let column = Column { alarm: 0.0, onset: 0, since: 0, misfit: 0.0, window: Summary::EMPTY };
+        Self { columns: vec![column; columns], now: 0, summarised: 0, due: 1, record: 0.0 }
     }
 
     pub fn fits(&self, columns: usize) -> bool {
         let is_past = |column: &Column| column.since.max(column.onset) <= self.now;
-        self.columns.len() == columns && self.columns.iter().all(is_past) && self.now < 1 << 62
+        self.columns.len() == columns
+            && self.columns.iter().all(is_past)
+            && self.now.max(self.summarised) < 1 << 62
     }
 
     pub fn copy_from(&mut self, other: &Self) {
         self.columns.clone_from(&other.columns);
-        (self.now, self.due, self.record) = (other.now, other.due, other.record);
+        (self.now, self.summarised, self.due, self.record) =
+            (other.now, other.summarised, other.due, other.record);
     }
 
     /// Appends the targets in the filter's units. One that is far beyond all recent ones is
@@ -73,27 +110,32 @@ impl Watch {
 
     #[inline]
     pub fn observe(&mut self, scales: &Scales, x: &[f64], y: &[f64]) -> Option<Cause> {
-        let (mut has_changed, mut columns) = (false, self.columns.iter_mut().zip(&scales.spreads));
+        let (mut has_changed, mut columns) =
+            (false, self.columns.iter_mut().zip(&scales.spreads).zip(&scales.gains));
         for part in [x, y] {
-            for (&value, (column, spread)) in part.iter().zip(&mut columns) {
-                column.low = if value < column.low { value } else { column.low };
-                column.high = if value > column.high { value } else { column.high };
+            for (&value, ((column, spread), gain)) in part.iter().zip(&mut columns) {
                 if spread.is_strange(value) {
+                    column.window.add(spread.tolerance().copysign(value - spread.level) * gain);
                     column.onset = if column.alarm == 0.0 { self.now } else { column.onset };
                     column.alarm += 1.0;
                     has_changed |= column.alarm >= ALARM;
-                } else if column.alarm > 0.0 && spread.deviation > 0.0 {
-                    // A constant column gets no calm: however rarely it moves, it must be given a scale.
+                    continue;
+                }
+                column.window.add((value - spread.level) * gain);
+                // A constant column gets no calm: however rarely it moves, it must be given a scale.
+                if column.alarm > 0.0 && spread.deviation > 0.0 {
                     column.alarm -= CALM;
                 }
             }
         }
         self.now += 1;
-        if self.now.is_multiple_of(WINDOW as u64) {
-            for (column, spread) in self.columns.iter_mut().zip(&scales.spreads) {
-                let span = column.high - column.low;
-                has_changed |= span > 4e-15 * column.high.abs() && span < SHRUNK * spread.deviation;
-                (column.low, column.high) = (f64::MAX, f64::MIN);
+        self.summarised += 1;
+        if self.summarised >= WINDOW as u64 {
+            self.summarised = 0;
+            for ((column, spread), gain) in self.columns.iter_mut().zip(&scales.spreads).zip(&scales.gains) {
+                let window = std::mem::replace(&mut column.window, Summary::EMPTY);
+                column.misfit = (column.misfit + window.misfit(spread.deviation * gain)).clamp(0.0, MISFIT);
+                has_changed |= column.misfit == MISFIT;
             }
         }
         if has_changed { Some(Cause::Change) } else { (self.now == self.due).then_some(Cause::MoreRows) }
@@ -104,11 +146,11 @@ impl Watch {
         for column in &mut self.columns {
             // Columns that are changing together need not all have rung.
             column.since = if column.alarm >= 2.0 { column.onset } else { column.since };
-            column.alarm = 0.0;
+            (column.alarm, column.misfit, column.window) = (0.0, 0.0, Summary::EMPTY);
         }
         let youngest = (0..self.columns.len()).map(|column| self.usable_rows(column)).min().unwrap_or(0);
         let wait = (youngest / 2).max(1).min(WINDOW - youngest);
-        (self.due, self.record) = (self.now + wait as u64, 0.0);
+        (self.summarised, self.due, self.record) = (0, self.now + wait as u64, 0.0);
     }
 
     /// Stops refining, because scales that have stood the test of time are back in use.

@@ -1,0 +1,152 @@
+"""QKLMS in rkaf beside a NumPy loop, a Numba loop and vectorised C.
+
+    python benches/compare.py [PLOT.png]
+
+Needs a C compiler and the `bench` extra. Fails if any of the predictions disagree.
+"""
+
+import ctypes
+import functools
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numba
+import numpy as np
+
+import rkaf
+
+STEP = 0.3
+
+
+def numpy_loop(X, y, sigma, quantization):
+    centers, weights, guesses, size = np.empty_like(X), np.zeros(len(X)), np.empty(len(X)), 0
+    for i, x in enumerate(X):
+        offsets = centers[:size] - x
+        squared = np.einsum("ij,ij->i", offsets, offsets)
+        guesses[i] = weights[:size] @ np.exp(np.maximum(squared * (-0.5 / sigma**2), -600))
+        if not size or squared[chosen := squared.argmin()] > quantization**2:
+            centers[size], chosen, size = x, size, size + 1
+        weights[chosen] += STEP * (y[i] - guesses[i])
+    return guesses
+
+
+@numba.njit(fastmath=True)
+def numba_loop(X, y, sigma, quantization):
+    centers, weights, guesses, size = np.empty_like(X), np.zeros(len(X)), np.empty(len(X)), 0
+    for i in range(len(X)):
+        guess, least, chosen = 0.0, 1e308, 0
+        for j in range(size):
+            squared = 0.0
+            for k in range(X.shape[1]):
+                squared += (centers[j, k] - X[i, k]) ** 2
+            guess += weights[j] * np.exp(max(squared * (-0.5 / sigma**2), -600))
+            if squared < least:
+                least, chosen = squared, j
+        if least > quantization**2:
+            centers[size], chosen, size = X[i], size, size + 1
+        weights[chosen] += STEP * (y[i] - guess)
+        guesses[i] = guess
+    return guesses
+
+
+@functools.cache
+def c_library():
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["-O3", "-march=native", "-ffast-math", "-fPIC"]
+        flags += ["-mprefer-vector-width=512"] if platform.machine() == "x86_64" else []
+        subprocess.run(
+            ["cc", *flags, "-c", Path(__file__).with_name("baseline.c"), "-o", f"{folder}/o"], check=True
+        )
+        # Linking with -ffast-math would flush subnormals in the whole process.
+        subprocess.run(["cc", "-shared", f"{folder}/o", "-o", f"{folder}/so", "-lm"], check=True)
+        return ctypes.CDLL(f"{folder}/so")
+
+
+def vectorised_c(X, y, sigma, quantization):
+    guesses, numbers = np.empty(len(X)), map(ctypes.c_double, (sigma, STEP, quantization))
+    c_library().qklms(X.ctypes, y.ctypes, *map(ctypes.c_long, X.shape), *numbers, guesses.ctypes)
+    return guesses
+
+
+def ours(threads, X, y, sigma, quantization):
+    rkaf.set_num_threads(threads)
+    return rkaf.QKLMS(rkaf.Gaussian(sigma), step_size=STEP, quantization=quantization).run(X, y)
+
+
+CONTESTANTS = {
+    "NumPy": numpy_loop,
+    "Numba": numba_loop,
+    "C": vectorised_c,
+    "rkaf": functools.partial(ours, 1),
+    "rkaf, 2 threads": functools.partial(ours, 2),
+}
+
+
+def race(samples, features, sigma, quantization):
+    """The final number of centres, and each contestant's best nanoseconds for one sample."""
+    rng = np.random.default_rng(1)
+    X = rng.uniform(-1, 1, (samples, features))
+    y = np.cos(2 * X.sum(1) / features**0.5) + 0.1 * rng.normal(size=samples)
+    expected, times = vectorised_c(X, y, sigma, quantization), {name: [] for name in CONTESTANTS}
+    for _ in range(9):
+        for name, contestant in CONTESTANTS.items():
+            if sum(times[name]) < 1:
+                start = time.perf_counter()
+                guesses = contestant(X, y, sigma, quantization)
+                times[name].append(time.perf_counter() - start)
+                np.testing.assert_allclose(guesses, expected, rtol=0, atol=1e-9, err_msg=name)
+    size = rkaf.Quantizer(quantization).quantize(X).max() + 1
+    return size, {name: 1e9 * min(seconds) / samples for name, seconds in times.items()}
+
+
+def table():
+    print("| Features | Centres |", " | ".join(CONTESTANTS), "| C / rkaf | C / 2 threads |")
+    print("| --: " * (len(CONTESTANTS) + 4) + "|")
+    for case in (
+        (200_000, 1, 0.25, 0.07),
+        (60_000, 4, 0.6, 0.35),
+        (20_000, 10, 0.9, 1.0),
+        (6000, 100, 5, 6.6),
+        (50_000, 2, 0.012, 0.006),
+    ):
+        size, times = race(*case)
+        ratios = (f"{times['C'] / times[name]:.1f}" for name in ("rkaf", "rkaf, 2 threads"))
+        print(
+            "|",
+            " | ".join([str(case[1]), f"{size:,}", *(f"{t:,.0f}" for t in times.values()), *ratios]),
+            "|",
+            flush=True,
+        )
+
+
+def plot(path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    sweeps = {
+        "8 features, a wide kernel": [(15_000, 8, 0.8, q) for q in (2.2, 1.7, 1.3, 1.0, 0.8, 0.55)],
+        "2 features, a kernel twice the spacing": [
+            (30_000, 2, 2 * q, q) for q in (0.4, 0.2, 0.1, 0.05, 0.02, 0.008)
+        ],
+    }
+    for axes, (title, cases) in zip(figure.subplots(1, 2, sharey=True), sweeps.items()):
+        sizes, times = zip(*(race(*case) for case in cases))
+        for name in CONTESTANTS:
+            axes.loglog(sizes, [row[name] for row in times], "o-", label=name, markersize=3)
+        axes.set(title=title, xlabel="centres at the end")
+        axes.grid(alpha=0.3)
+    figure.axes[0].set_ylabel("nanoseconds for one sample")
+    figure.axes[0].legend()
+    figure.savefig(path, dpi=90)
+
+
+if __name__ == "__main__":
+    numba_loop(np.ones((1, 1)), np.ones(1), 1.0, 1.0)  # compiles it
+    print(f"Nanoseconds for one sample, at the {rkaf.simd_level()} level.\n")
+    table()
+    if sys.argv[1:]:
+        plot(sys.argv[1])

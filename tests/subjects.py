@@ -1,0 +1,71 @@
+"""Every kind of model behind one interface, for the contract suite. Data is a table of rows.
+
+Run as a script, this writes the saved fixtures that are missing.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from support import FILTERS, KERNEL_FILTERS, ROOT, build, stream
+
+import rkaf
+
+
+@dataclass
+class Subject:
+    """A filter, whose rows are three inputs and a target."""
+
+    name: str
+    make: Callable
+    may_diverge: bool = False
+
+    def data(self, n):
+        return np.column_stack(stream(n))
+
+    def run(self, model, data):
+        return model.run(data[:, :-1], data[:, -1])
+
+    def update(self, model, data):
+        return [model.update(data[0, :-1], data[0, -1])]
+
+    def checked_columns(self, bad):
+        return [0, -1]
+
+    def with_another_future(self, data, cut):
+        changed = data.copy()
+        changed[cut, -1] += 5
+        changed[cut + 1 :] = 3 * changed[:cut:-1] + 1
+        return changed
+
+
+class QuantizerSubject(Subject):
+    def run(self, model, data):
+        return model.quantize(data[:, :-1])
+
+    update = run
+
+    def checked_columns(self, bad):
+        return [0]
+
+
+def explicit(cls):
+    return build(cls, rkaf.Gaussian(0.5), **({"max_centers": 40} if cls in KERNEL_FILTERS else {}))
+
+
+SUBJECTS = [
+    *(Subject(cls.__name__, lambda cls=cls: explicit(cls), cls.__name__ != "AutoFilter") for cls in FILTERS),
+    *(Subject(f"{cls.__name__}-calibrated", lambda cls=cls: cls(max_centers=30)) for cls in KERNEL_FILTERS),
+    Subject("QKLMS-tree", lambda: rkaf.QKLMS(rkaf.Gaussian(0.01))),
+    QuantizerSubject("Quantizer", lambda: rkaf.Quantizer(0.3)),
+]
+
+if __name__ == "__main__":
+    version = int.from_bytes(rkaf.QKLMS().to_bytes()[8:12], "little")
+    (folder := ROOT / "tests" / "saved" / f"v{version}").mkdir(parents=True, exist_ok=True)
+    for subject in SUBJECTS:
+        if not (path := folder / f"{subject.name}.rkaf").exists():
+            model, data = subject.make(), subject.data(620 if "tree" in subject.name else 120)
+            subject.run(model, data[:-20])
+            model.save(path)
+            np.save(path.with_suffix(".npy"), np.c_[data[-20:], subject.run(model, data[-20:])])

@@ -1,0 +1,116 @@
+"""Filters that are given no kernel."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import KERNEL_FILTERS, measured_series, score, stream
+
+import rkaf
+
+CALIBRATING = [*KERNEL_FILTERS]
+
+
+@pytest.mark.parametrize(("name", "lags", "target"), [("santafe.dat", 10, -17), ("mg30.dat", 7, -23)])
+def test_measured_series(name, lags, target):
+    X, y = rkaf.datasets.embed(measured_series(name), lags)
+    assert score(rkaf.QKLMS().run(X, y), y) < target
+
+
+@pytest.mark.parametrize("whole", [False, True], ids=["real", "whole numbers"])
+@pytest.mark.parametrize("cls", CALIBRATING)
+def test_units_and_offsets_change_only_the_units_of_the_answer(cls, whole):
+    X, y = stream(700)
+    X = np.round(4 * X) if whole else X
+    X[500:] += 30
+    other = cls().run(X * [1e-9, -7, 3e12] + [0, 273.15, -1e13], -1e-6 * y + 1e-4)
+    assert_allclose((other[1:] - 1e-4) / -1e-6, cls().run(X, y)[1:], atol=1e-5)
+
+
+def constant_column(X, y):
+    X[:600, 1] = 0.25
+    y[:600] = np.sin(3 * X[:600].sum(1) / 3**0.5)
+
+
+def rescaled(rows, scale, offset=0.0):
+    def disturb(X, y):
+        X[rows], y[rows] = scale * X[rows] + offset, scale * y[rows] + offset
+
+    return disturb
+
+
+def outlier(row):
+    def disturb(X, y):
+        X[row, 0], y[row + 1] = 1e12, -1e12
+
+    return disturb
+
+
+DISTURBANCES = {
+    "constant column": constant_column,
+    "idle start": rescaled(slice(1000), 0, 5),
+    "nearly idle start": rescaled(slice(1000), 1e-7),
+    **{f"scale times {scale}": rescaled(slice(900, None), scale) for scale in (1e-4, 0.25, 3, 1e4)},
+    **{f"level plus {offset}": rescaled(slice(900, None), 1, offset) for offset in (2, 1e4)},
+    **{f"outlier at {row}": outlier(row) for row in (0, 30, 250)},
+}
+
+
+@pytest.mark.parametrize("disturb", DISTURBANCES.values(), ids=DISTURBANCES)
+@pytest.mark.parametrize("cls", CALIBRATING)
+def test_it_recovers(cls, disturb):
+    X, y = stream(4400)
+    undisturbed = score(cls().run(X[1400:], y[1400:]), y[1400:])
+    disturb(X, y)
+    assert score(cls().run(X, y)[1400:], y[1400:]) < undisturbed + 2 < -10
+
+
+def test_it_is_useful_within_tens_of_samples():
+    X, y = stream(60, 1)
+    assert score(rkaf.QKLMS().run(100 * X, 50 + y), 50 + y) < -7
+
+
+@pytest.mark.parametrize("lull", [0, 1e-4])
+def test_a_lull_costs_nothing_that_was_learned(lull):
+    X, y = stream(8000, 4)
+    rescaled(slice(5000, 7800), lull)(X, y)
+    errors = (rkaf.KRLS().run(X, y) - y) ** 2
+    assert errors[7820:7900].mean() < 2 * errors[4000:5000].mean()
+
+
+def test_spikes_that_recur_are_learned():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=6000), rng.random(6000) < 0.02]
+    y = np.sin(X[:, 0]) + 50 * X[:, 1]
+    assert score(rkaf.QKLMS().run(X, y), y) < -15
+
+
+@pytest.mark.parametrize("cls", CALIBRATING)
+def test_far_from_the_data_it_gives_the_targets_level(cls):
+    X, y = stream()
+    assert cls().fit(X, 1000 + y).predict_one([1e6, 0, 0]) == pytest.approx(1000, abs=0.2)
+
+
+def test_what_was_chosen_can_be_read_in_the_users_units():
+    X, y = stream(1000)
+    X, y = X * [1, 100, 1e4] + 7, 5 * y + 40
+    f = rkaf.QKLMS().fit(X, y)
+    assert_allclose(f.intercept_ + f.kernel_(X, f.centers_) @ f.coef_, f.predict(X), atol=1e-7)
+    assert_allclose(f.centers_[0], X[0], rtol=1e-8)
+    assert_allclose(np.divide(f.kernel_.sigma, f.kernel_.sigma[0]), [1, 100, 1e4], rtol=0.2)
+    g = rkaf.MKNLMSCS().fit(X, y)
+    assert len(g.kernels_) == g.coef_.shape[1]
+    assert_allclose(g.intercept_ + g.contributions(X).sum(1), g.predict(X))
+
+
+@pytest.mark.parametrize("cls", KERNEL_FILTERS)
+def test_it_is_bounded(cls):
+    assert cls().fit(*stream(2500, 12)).n_centers_ <= 1000
+
+
+def test_chunks_do_not_move_recalibration():
+    X, y = stream(3000)
+    rescaled(slice(700, 1500), 1e-3)(X, y)
+    rescaled(slice(2200, None), 1, 40)(X, y)
+    whole, single = rkaf.QKLMS(), rkaf.QKLMS()
+    assert_allclose(whole.run(X, y), [single.update(*sample) for sample in zip(X, y)], atol=1e-11)
+    assert_array_equal(whole.centers_, single.centers_)
