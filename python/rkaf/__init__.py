@@ -10,6 +10,7 @@ from ._native import DivergenceError, get_num_threads, simd_level
 from ._parameters import count as _count
 from ._persist import from_bytes, load
 from .curves import LearningCurve, learning_curve
+from .filters.auto import AutoFilter
 from .filters.klms import KLMS, NCKLMS, QKAPA, QKLMS, QKLMSGU, QKMCC, SCKLMS
 from .filters.knlms import KAP, KNLMS, MKNLMSBT, MKNLMSCS
 from .filters.least_squares import FBKRLS, KRLS, KRLST, QKRLS, SWKRLS
@@ -38,6 +39,7 @@ __all__ = [
     "RLS",
     "SCKLMS",
     "SWKRLS",
+    "AutoFilter",
     "DivergenceError",
     "Gaussian",
     "Laplacian",

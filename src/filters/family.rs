@@ -5,7 +5,7 @@ use crate::kernel::Kernel;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Family {
     /// Takes no kernel, and the data as it is.
-    Linear,
+    Kernelless,
     Kernel,
     Multikernel,
     /// Memory grows with the square of the centres, so there is always a `budget`.

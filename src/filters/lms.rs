@@ -14,7 +14,7 @@ parameters! {
 
 impl Filter for Lms {
     type State = Weights;
-    const FAMILY: Family = Family::Linear;
+    const FAMILY: Family = Family::Kernelless;
 
     fn check(&self, _: Option<usize>) -> Result<()> {
         positive("step_size", self.step_size)

@@ -11,12 +11,13 @@ mod registry;
 mod ridge;
 mod state;
 
+use crate::models::auto;
 pub(crate) use family::Family;
-use parameters::parameters;
+pub(crate) use parameters::parameters;
 pub(crate) use recent::Recent;
 pub(crate) use registry::Learner;
 use serde::de::DeserializeOwned;
-pub(crate) use state::{Function, State};
+pub(crate) use state::{Function, State, Weights};
 
 use crate::batch::{Batch, Sample, stopped};
 use crate::dictionary::{Layout, NEGLIGIBLE, Probes, Upkeep};
@@ -42,6 +43,7 @@ registry::register! {
     sw_krls::SwKrls,
     fb_krls::FbKrls,
     krlst::Krlst,
+    auto::Auto,
 }
 
 mod fb_krls;

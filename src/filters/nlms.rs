@@ -17,7 +17,7 @@ parameters! {
 
 impl Filter for Nlms {
     type State = Weights;
-    const FAMILY: Family = Family::Linear;
+    const FAMILY: Family = Family::Kernelless;
 
     fn check(&self, _: Option<usize>) -> Result<()> {
         check_normalised_step(self.step_size)?;

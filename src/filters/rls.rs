@@ -37,7 +37,7 @@ pub(crate) struct Regression {
 
 impl Filter for Rls {
     type State = Regression;
-    const FAMILY: Family = Family::Linear;
+    const FAMILY: Family = Family::Kernelless;
 
     fn check(&self, _: Option<usize>) -> Result<()> {
         fraction("forgetting", self.forgetting)?;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::batch::{Shape, zeros};
 use crate::dictionary::{Dictionary, Spec};
 use crate::error::{Result, filled};
+use crate::models::auto::Mixture;
 use crate::simd::*;
 
 pub(crate) trait State: Send + Sync {
@@ -41,6 +42,7 @@ pub(crate) trait State: Send + Sync {
 pub(crate) enum Function<'a> {
     Expansion(&'a Dictionary),
     Linear(&'a Weights),
+    Mixture(&'a Mixture),
 }
 
 impl<'a> Function<'a> {
@@ -52,6 +54,7 @@ impl<'a> Function<'a> {
         match self {
             Self::Expansion(dictionary) => dictionary.spec() == spec,
             Self::Linear(weights) => weights.has_shape(spec.shape),
+            Self::Mixture(mixture) => mixture.has_shape(spec.shape),
         }
     }
 
@@ -59,6 +62,7 @@ impl<'a> Function<'a> {
     pub fn cost(self) -> usize {
         match self {
             Self::Expansion(dictionary) => dictionary.cost(),
+            Self::Mixture(_) => 500,
             Self::Linear(weights) => 5 + weights.values.len() / 8,
         }
     }
@@ -66,6 +70,7 @@ impl<'a> Function<'a> {
     pub fn predict(self, rows: &[f64], predictions: &mut [f64]) -> Result<()> {
         match self {
             Self::Expansion(dictionary) => dictionary.predict(rows, predictions),
+            Self::Mixture(mixture) => mixture.predict(rows, None, predictions),
             Self::Linear(weights) => {
                 let outputs = predictions.chunks_exact_mut(weights.values.len() / weights.features);
                 rows.chunks_exact(weights.features).zip(outputs).for_each(|(x, out)| weights.predict(x, out));
@@ -78,6 +83,7 @@ impl<'a> Function<'a> {
     pub fn coefficients(self) -> Result<Array2<f64>> {
         match self {
             Self::Expansion(dictionary) => dictionary.coefficient_table(),
+            Self::Mixture(_) => zeros(0, 0),
             Self::Linear(Weights { features, values }) => {
                 let mut table = zeros(*features, values.len() / features)?;
                 table
@@ -119,7 +125,24 @@ impl Weights {
         self.features
     }
 
-    fn has_shape(&self, Shape { features, outputs }: Shape) -> bool {
+    pub fn zeros(shape: Shape) -> Result<Self> {
+        Ok(Self { features: shape.features, values: filled(0.0, shape.features * shape.outputs)? })
+    }
+
+    /// The weights of the first `features` alone.
+    pub fn leading(&self, features: usize) -> Self {
+        Self {
+            features,
+            values: self
+                .values
+                .chunks_exact(self.features)
+                .flat_map(|row| &row[..features])
+                .copied()
+                .collect(),
+        }
+    }
+
+    pub fn has_shape(&self, Shape { features, outputs }: Shape) -> bool {
         self.features == features && self.values.len() == features * outputs
     }
 
@@ -140,8 +163,8 @@ impl Weights {
 }
 
 impl State for Weights {
-    fn new(Spec { shape, .. }: Spec) -> Result<Self> {
-        Ok(Self { features: shape.features, values: filled(0.0, shape.features * shape.outputs)? })
+    fn new(spec: Spec) -> Result<Self> {
+        Self::zeros(spec.shape)
     }
 
     fn function(&self) -> Function<'_> {

@@ -60,10 +60,10 @@ impl Config {
         self.kernels.iter().try_for_each(Kernel::check)?;
         let count = self.kernels.len();
         match self.algorithm.family() {
-            Family::Linear => {
+            Family::Kernelless => {
                 ensure!(
                     count == 0 && self.max_centers.is_none(),
-                    "a linear filter takes no kernel or max_centers"
+                    "this filter takes no kernel or max_centers"
                 );
             }
             Family::Multikernel => require(count <= MAX_KERNELS, "kernels", "at most 1024 in number", count)?,
@@ -77,7 +77,7 @@ impl Config {
 
     /// Whether the filter chooses its own scales and kernels.
     pub fn is_self_calibrating(&self) -> bool {
-        self.kernels.is_empty() && self.algorithm.family() != Family::Linear
+        self.kernels.is_empty() && self.algorithm.family() != Family::Kernelless
     }
 
     pub(super) fn n_kernels(&self) -> usize {

@@ -6,6 +6,7 @@ use super::Model;
 use crate::batch::{Shape, check_inputs, contiguous, zeros};
 use crate::dictionary::Dictionary;
 use crate::error::{Result, ensure, sound};
+use crate::filters::Function;
 use crate::kernel::Kernel;
 
 impl Model {
@@ -50,6 +51,14 @@ impl Model {
         let mut levels = vec![0.0; self.n_outputs()];
         self.started.iter().for_each(|(shape, engine)| engine.restore(*shape, &mut levels));
         levels
+    }
+
+    /// The members of an [`Auto`](crate::filters::Auto) filter, with the weight that each has now.
+    pub fn member_weights(&self) -> Vec<(&'static str, f64)> {
+        match self.started.as_ref().map(|(_, engine)| engine.function()) {
+            Some(Function::Mixture(mixture)) => mixture.weights(),
+            _ => Vec::new(),
+        }
     }
 
     /// The kernels in use: those given, or those that calibration has chosen so far. A feature

@@ -1,5 +1,6 @@
 //! What wraps the filters for their users.
 
+pub(crate) mod auto;
 mod calibration;
 mod config;
 mod curve;

@@ -102,6 +102,10 @@ impl Model {
         })
     }
 
+    fn member_weights(&self, py: Python) -> Vec<(&'static str, f64)> {
+        self.0.lock(py).member_weights()
+    }
+
     fn intercept<'py>(&self, py: Python<'py>) -> Series<'py> {
         let levels = self.0.lock(py).intercept();
         levels.into_pyarray(py)

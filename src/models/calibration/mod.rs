@@ -8,7 +8,7 @@
 mod scales;
 mod watch;
 
-pub(crate) use scales::{Scales, Spread};
+pub(crate) use scales::{Scales, Spread, distances};
 use serde::{Deserialize, Serialize};
 use watch::{Cause, Watch};
 
@@ -50,7 +50,7 @@ struct Scratch {
 impl Calibrated {
     pub fn new(config: &Config, spec: Spec) -> Result<Self> {
         let columns = spec.shape.features + spec.shape.outputs;
-        let scales = Scales { spreads: vec![Spread::default(); columns], gains: vec![0.0; columns] };
+        let scales = Scales::standardising(vec![Spread::default(); columns]);
         let stage = Stage { scales, filter: config.algorithm.start(spec.clone())?, experience: 0 };
         let (window, watch) = (Recent::new(columns), Watch::new(columns));
         Ok(Self { spec, stage, shelf: None, window, watch, scratch: Scratch::default() })
@@ -63,12 +63,7 @@ impl Calibrated {
     /// Whether a loaded state is whole, and is what `algorithm` would have learned on `spec`.
     pub fn follows(&self, algorithm: &Algorithm, spec: &Spec) -> bool {
         let columns = spec.shape.features + spec.shape.outputs;
-        let is_whole = |Stage { scales, filter, .. }: &Stage| {
-            let numbers = scales.spreads.iter().flat_map(|spread| [spread.level, spread.deviation]);
-            [scales.spreads.len(), scales.gains.len()] == [columns; 2]
-                && numbers.chain(scales.gains.iter().copied()).all(f64::is_finite)
-                && filter.follows(algorithm, spec)
-        };
+        let is_whole = |stage: &Stage| stage.scales.fits(columns) && stage.filter.follows(algorithm, spec);
         self.spec == *spec
             && self.stages().all(is_whole)
             && self.window.fits(columns, WINDOW)

@@ -71,11 +71,23 @@ pub(crate) struct Scales {
 }
 
 impl Scales {
+    /// Every column gets zero level and unit deviation.
+    pub fn standardising(spreads: Vec<Spread>) -> Self {
+        let gain = |spread: &Spread| if spread.deviation > 0.0 { spread.deviation.recip() } else { 0.0 };
+        Self { gains: spreads.iter().map(gain).collect(), spreads }
+    }
+
+    /// Whether loaded scales are whole, and have this many columns.
+    pub fn fits(&self, columns: usize) -> bool {
+        let numbers = self.spreads.iter().flat_map(|spread| [spread.level, spread.deviation]);
+        [self.spreads.len(), self.gains.len()] == [columns; 2]
+            && numbers.chain(self.gains.iter().copied()).all(f64::is_finite)
+    }
+
     /// Targets get unit deviation. Inputs are scaled alike, and then so that the kernel's width is
     /// 1: `breadth` times their median distance, or more where even close neighbours are far apart.
     pub fn new(spreads: Vec<Spread>, features: usize, breadth: f64, window: &Recent) -> Self {
-        let gain = |spread: &Spread| if spread.deviation > 0.0 { spread.deviation.recip() } else { 0.0 };
-        let mut scales = Self { gains: spreads.iter().map(gain).collect(), spreads };
+        let mut scales = Self::standardising(spreads);
         let mut points = Vec::new();
         for row in window.rows().filter(|row| scales.is_ordinary(&row[..features], 1.0)) {
             scales.push_inputs(&row[..features], &mut points);
@@ -121,7 +133,7 @@ impl Scales {
 }
 
 /// The median distance between two different points, and from a point to its closest other.
-fn distances(points: &[f64], features: usize) -> (f64, f64) {
+pub(crate) fn distances(points: &[f64], features: usize) -> (f64, f64) {
     const PROBES: usize = 24;
     let (count, mut all, mut closest) = (points.len() / features, Vec::new(), Vec::new());
     for probe in 0..count.min(PROBES) {

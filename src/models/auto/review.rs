@@ -1,0 +1,158 @@
+//! When the teams are rebuilt, replaced and rested.
+
+use super::record::Record;
+use super::roles::{ELDERS, Kind, Role, SCOUTS, VETERANS};
+use super::team::Team;
+use super::{FIRST_ELDER, Mixture};
+use crate::error::{Result, check_memory};
+
+/// Rows between two reviews, and rows that the scouts are built from.
+const REVIEW: u64 = 64;
+const SCOUTED: u64 = 128;
+/// The latest rows on which the shelved team is tried.
+const TRIAL: usize = 32;
+
+fn is_veteran(role: usize) -> bool {
+    role < VETERANS.len()
+}
+
+impl Mixture {
+    /// Called after every sample.
+    pub(super) fn review(&mut self) -> Result<()> {
+        if self.now == self.due {
+            self.rebuild_veterans()?;
+        }
+        if self.are_elders_due() {
+            let was_working = self.working();
+            self.elders = Some(self.build(ELDERS, self.now)?);
+            self.wake(was_working);
+        }
+        if !self.now.is_multiple_of(REVIEW) || self.now < SCOUTED {
+            return Ok(());
+        }
+        if self.is_shelf_better() {
+            self.bring_back_shelf();
+        } else if self.has_changed() {
+            self.start_again()?;
+        } else if self.is_outgrown() {
+            self.rebuild_veterans()?;
+        } else {
+            self.rest_losers();
+        }
+        let was_working = self.working();
+        self.scouts = Some(self.build(SCOUTS, SCOUTED)?);
+        self.wake(was_working);
+        Ok(())
+    }
+
+    fn build(&self, roles: &[Role], rows: u64) -> Result<Team> {
+        let rows: Vec<_> =
+            self.history.rows().skip(self.history.len().saturating_sub(rows as usize)).collect();
+        check_memory(64 * rows.len() * (self.shape.features + self.shape.outputs))?;
+        Team::new(roles, self.shape, &rows)
+    }
+
+    /// Roles that have come back to work start a little behind the best.
+    fn wake(&mut self, was_working: [bool; super::ROLES]) {
+        self.records
+            .iter_mut()
+            .for_each(|records| records.pardon(|role| !was_working[role], &was_working, 2.0));
+    }
+
+    fn rebuild_veterans(&mut self) -> Result<Option<Team>> {
+        // Often at first, when it is cheap and the scales are poor; and not once the history is full.
+        let rows = self.now - self.since;
+        let next = match rows {
+            ..32 => (rows + 1).max(3 * rows / 2).min(32),
+            ..512 => 2 * rows,
+            _ => 4 * rows,
+        };
+        self.due =
+            if rows < self.capacity() as u64 { self.since + next.min(self.capacity() as u64) } else { 0 };
+        let (team, was_working) = (self.build(VETERANS, rows)?, self.working());
+        self.wake(was_working);
+        self.built = self.now;
+        Ok(self.veterans.replace(team))
+    }
+
+    /// As the history doubles; and as soon as an excursion has outlasted an outlier, so that they
+    /// learn the rest of it. That is rationed, since rebuilding costs a step for each row.
+    fn are_elders_due(&self) -> bool {
+        let is_young = self.now.is_power_of_two() && (8..=self.capacity() as u64).contains(&self.now);
+        is_young
+            || self
+                .elders
+                .as_ref()
+                .is_some_and(|team| team.passed_over >= 3 + self.history.len() as u64 / 256)
+    }
+
+    fn has_changed(&self) -> bool {
+        let working = self.working();
+        let lead = |field: fn(&Record) -> f64| {
+            let is_scout = |role| (VETERANS.len()..FIRST_ELDER).contains(&role) && working[role];
+            self.records[0].compare(is_scout, |role| is_veteran(role) && working[role], field)
+        };
+        self.now - self.since > SCOUTED + REVIEW
+            && (lead(|record| record.fast) < 0.25 || lead(|record| record.slow) < 0.8)
+    }
+
+    /// Whether the veterans keep meeting rows beyond their limits. One outlier in a series is in
+    /// as many rows as there are lags.
+    fn is_outgrown(&self) -> bool {
+        let has_waited = self.now - self.built >= (self.now - self.since).min(self.capacity() as u64) / 4;
+        has_waited
+            && self
+                .veterans
+                .as_ref()
+                .is_some_and(|team| team.passed_over > 2 * self.shape.features as u64 + 8)
+    }
+
+    fn start_again(&mut self) -> Result<()> {
+        self.since = self.now - SCOUTED;
+        self.built = self.now;
+        let earlier = self.rebuild_veterans()?;
+        self.change_veterans(earlier);
+        Ok(())
+    }
+
+    fn is_shelf_better(&self) -> bool {
+        let rows: Vec<_> = self.history.rows().skip(self.history.len().saturating_sub(TRIAL)).collect();
+        let errors = self.shelf.as_ref().map(|shelf| shelf.least_errors(VETERANS, &rows));
+        errors.is_some_and(|errors| self.records[0].is_beaten_by(&errors, &self.working()))
+    }
+
+    fn bring_back_shelf(&mut self) {
+        let earlier = std::mem::replace(&mut self.veterans, self.shelf.take());
+        (self.since, self.built, self.due) = (self.now - TRIAL as u64, self.now, 0);
+        self.change_veterans(earlier);
+    }
+
+    /// Shelves the `earlier` veterans if they are the most experienced, and judges the new afresh.
+    fn change_veterans(&mut self, earlier: Option<Team>) {
+        let experience =
+            |team: &Option<Team>| team.as_ref().map_or(0, |team| team.experience.min(self.capacity() as u64));
+        if experience(&earlier) >= experience(&self.shelf) {
+            self.shelf = earlier;
+        }
+        let working = self.working();
+        self.records[0].pardon(is_veteran, &working, 1.0);
+        self.records[0].rejuvenate();
+    }
+
+    /// Kernel members that are far behind stop costing time, until the veterans are next rebuilt.
+    /// The small tracker never rests, and all wake now and then, in case the stream has drifted
+    /// their way.
+    fn rest_losers(&mut self) {
+        let (working, age) = (self.working(), (self.now - self.built) / REVIEW);
+        let Some(team) = &mut self.veterans else { return };
+        for (index, (member, role)) in team.members.iter_mut().zip(VETERANS).enumerate() {
+            let lag = |field: fn(&Record) -> f64| {
+                self.records[0].compare(|role| role == index, |role| working[role], field)
+            };
+            let is_losing = lag(|record| record.slow).min(lag(|record| record.fast)) > 2.5;
+            let may_rest = matches!(role.kind, Kind::Kernel(_)) && role.forgetting > 0.999 && age % 256 >= 4;
+            member.is_resting = may_rest && (member.is_resting || is_losing);
+        }
+        self.wake(working);
+    }
+}
