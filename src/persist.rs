@@ -12,7 +12,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, check_memory, ensure};
-use crate::{Model, Quantizer};
+use crate::{Fleet, Forecaster, Model, Quantizer};
 
 /// The line ends and the control byte show up a transfer in text mode.
 const MAGIC: &[u8; 8] = b"RKAF\r\n\x1a\n";
@@ -77,7 +77,7 @@ macro_rules! kinds {
         })*
     };
 }
-kinds!(Model, Quantizer);
+kinds!(Model, Quantizer, Forecaster, Fleet);
 
 /// A buffer that fails where a `Vec` would abort.
 struct Buffer(Vec<u8>);

@@ -15,6 +15,8 @@ from .filters.klms import KLMS, NCKLMS, QKAPA, QKLMS, QKLMSGU, QKMCC, SCKLMS
 from .filters.knlms import KAP, KNLMS, MKNLMSBT, MKNLMSCS
 from .filters.least_squares import FBKRLS, KRLS, KRLST, QKRLS, SWKRLS
 from .filters.linear import LMS, NLMS, RLS
+from .fleet import Fleet
+from .forecaster import Forecast, Forecaster
 from .kernels import Gaussian, Laplacian, Linear, Matern, Polynomial
 from .quantizer import Quantizer
 
@@ -41,6 +43,9 @@ __all__ = [
     "SWKRLS",
     "AutoFilter",
     "DivergenceError",
+    "Fleet",
+    "Forecast",
+    "Forecaster",
     "Gaussian",
     "Laplacian",
     "LearningCurve",
@@ -69,11 +74,12 @@ if TYPE_CHECKING:
     from . import datasets as datasets
     from . import reference as reference
     from . import river as river
+    from . import spark as spark
     from . import theory as theory
 else:
 
     def __getattr__(name: str) -> object:
         """Import these modules on first use, to keep `import rkaf` quick."""
-        if name in ("datasets", "reference", "river", "theory"):
+        if name in ("datasets", "reference", "river", "spark", "theory"):
             return import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -64,7 +64,7 @@ def as_rows(name: str, array: Array) -> Array:
     return array
 
 
-def _names(values: object) -> list[str] | None:
+def names_of(values: object) -> list[str] | None:
     """The column names of a data frame, or the labels of one of its rows if they are text."""
     if hasattr(values, "columns"):
         return [str(label) for label in values.columns]
@@ -72,6 +72,14 @@ def _names(values: object) -> list[str] | None:
     if labels is None or callable(labels) or not any(isinstance(label, str) for label in labels):
         return None
     return [str(label) for label in labels]
+
+
+def check_names(known: list[str] | None, names: list[str] | None) -> None:
+    if names is not None and known is not None and names != known:
+        raise ValueError(
+            "The feature names should match those that were passed during fit, in the same order: "
+            f"expected {known}, got {names}"
+        )
 
 
 def _split(name: str, array: Array, is_complex: bool) -> Floats:
@@ -115,18 +123,14 @@ def read_inputs(
     With `one`, `X` is a single sample.
     """
     name = "x" if one else "X"
-    array, names = as_numbers(name, X), _names(X)
+    array, names = as_numbers(name, X), names_of(X)
     if one and array.ndim > 1:
         raise ValueError(f"x must be one sample, of shape (n_features,), got {array.shape}")
     array = as_rows(name, array.reshape(1, -1) if one else array)
     if known is None:
         is_complex = array.dtype.kind == "c"
         known = Columns(array.shape[1] * (1 + is_complex), 1, names, is_complex, False, False)
-    if names is not None and known.names is not None and names != known.names:
-        raise ValueError(
-            "The feature names should match those that were passed during fit, in the same order: "
-            f"expected {known.names}, got {names}"
-        )
+    check_names(known.names, names)
     if array.shape[1] != known.n_features:
         raise ValueError(
             f"{name} has {array.shape[1]} features, but {owner} is expecting {known.n_features} features as input"

@@ -42,6 +42,8 @@ class Parameters:
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
+    _changes = 0
+
     def _configure(self, *, may_wait: bool) -> None:
         """Make the fields take effect. With `may_wait`, they may do so at the next `fit`."""
         raise NotImplementedError
@@ -63,6 +65,12 @@ class Parameters:
         except BaseException:
             self.__dict__.update(before)
             raise
+        self._changes += 1
+
+    def _revision(self) -> int:
+        """A number that grows with each assignment to a model that is one of the parameters."""
+        inner = (value for value in vars(self).values() if isinstance(value, Parameters))
+        return sum(model._changes + model._revision() for model in inner)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name; with `deep`, also nested ones such as `kernel__sigma`."""

@@ -58,6 +58,8 @@ fn visited<'a>(leaves: &'a [u32], store: &Store) -> &'a [u32] {
 pub(super) fn at_least(buffer: &mut Vec<Lanes>, len: usize) -> &mut [Lanes] {
     #[cold]
     fn grow(buffer: &mut Vec<Lanes>, len: usize) {
+        // A fleet has many small dictionaries, so there is little room to spare.
+        buffer.reserve_exact(len + len / 4 - buffer.len());
         buffer.resize(len, Lanes::ZERO);
     }
     if buffer.len() < len {

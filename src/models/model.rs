@@ -8,6 +8,7 @@ use super::engine::Engine;
 use super::run::FOREVER;
 use crate::batch::{Sample, Shape, check_inputs, check_row, check_width_kept, contiguous, zeros};
 use crate::error::{Result, ensure, sound};
+use crate::filters::Function;
 
 /// What the columns of a model's samples stand for. The Python package reads and writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,7 +25,13 @@ pub struct Schema {
 }
 
 impl Schema {
-    pub(super) fn fits(&self, Shape { features, outputs }: Shape) -> bool {
+    /// Whether the two stand for the same columns, as far as both say.
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        (self.complex_inputs, self.complex_targets) == (other.complex_inputs, other.complex_targets)
+            && self.names.as_ref().zip(other.names.as_ref()).is_none_or(|(ours, theirs)| ours == theirs)
+    }
+
+    pub(crate) fn fits(&self, Shape { features, outputs }: Shape) -> bool {
         let [input_parts, target_parts] =
             [self.complex_inputs, self.complex_targets].map(|is_complex| 1 + usize::from(is_complex));
         features % input_parts == 0
@@ -198,6 +205,27 @@ impl Model {
             Err(_) => {}
         }
         learned
+    }
+
+    /// Checks that the model could learn from samples of this shape.
+    pub(super) fn check_start(&self, shape: Shape, schema: &Schema) -> Result<()> {
+        self.check_shape(shape)?;
+        if self.started.is_some() {
+            Ok(())
+        } else {
+            Engine::new(&self.config, self.config.spec(shape, schema)).map(drop)
+        }
+    }
+
+    /// The prediction at `x`, as the sample after `before`: its inputs and then its target.
+    pub(super) fn predict_after(&self, before: &[f64], x: &[f64]) -> Result<f64> {
+        let Some(Function::Mixture(mixture)) = self.started.as_ref().map(|(_, engine)| engine.function())
+        else {
+            return self.predict_one(x);
+        };
+        let mut prediction = [0.0];
+        self.check_shape(Shape { features: x.len(), outputs: 1 })?;
+        mixture.predict(x, Some(before), &mut prediction).map(|()| prediction[0])
     }
 
     pub(super) fn predict_slice(&self, rows: &[f64], predictions: &mut [f64]) -> Result<()> {

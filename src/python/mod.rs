@@ -1,5 +1,7 @@
 //! The private native module of the Python package: arrays in, arrays out, errors mapped.
 
+mod fleet;
+mod forecaster;
 mod model;
 mod shared;
 mod shortcuts;
@@ -93,6 +95,10 @@ impl Quantizer {
 fn from_bytes<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, PyAny>> {
     match shared::pass(py, data.len(), || persist::decode(data))? {
         Saved::Model(saved) => model::Model(Shared::new(saved.into_owned())).into_bound_py_any(py),
+        Saved::Forecaster(saved) => {
+            forecaster::Forecaster(Shared::new(saved.into_owned())).into_bound_py_any(py)
+        }
+        Saved::Fleet(saved) => fleet::Fleet(Shared::new(saved.into_owned())).into_bound_py_any(py),
         Saved::Quantizer(saved) => Quantizer(Shared::new(saved.into_owned())).into_bound_py_any(py),
     }
 }
@@ -155,8 +161,9 @@ fn simd_levels() -> Vec<&'static str> {
 mod _native {
     #[pymodule_export]
     use super::{
-        DivergenceError, Quantizer, check_kernel, from_bytes, get_num_threads, kernel_matrix, model::Model,
-        read_file, set_num_threads, shortcuts::Shortcuts, simd_level, simd_levels, write_file,
+        DivergenceError, Quantizer, check_kernel, fleet::Fleet, forecaster::Forecaster, from_bytes,
+        get_num_threads, kernel_matrix, model::Model, read_file, set_num_threads, shortcuts::Shortcuts,
+        simd_level, simd_levels, write_file,
     };
 
     #[pymodule_export]

@@ -12,9 +12,24 @@ use crate::batch::check_inputs;
 use crate::models::check_samples;
 use crate::{Config, Schema, Trial};
 
-type Table<'py> = Bound<'py, PyArray2<f64>>;
+pub(super) type Table<'py> = Bound<'py, PyArray2<f64>>;
 type Pair<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
-type Series<'py> = Bound<'py, PyArray1<f64>>;
+pub(super) type Series<'py> = Bound<'py, PyArray1<f64>>;
+
+/// The fields of a [`Schema`]; and those after the numbers of features and of outputs.
+pub(super) type SchemaFields = (Option<Vec<String>>, bool, bool, bool);
+pub(super) type Columns = (usize, usize, Option<Vec<String>>, bool, bool, bool);
+
+impl From<SchemaFields> for Schema {
+    fn from((names, complex_inputs, complex_targets, vector_targets): SchemaFields) -> Self {
+        Self { names, complex_inputs, complex_targets, vector_targets }
+    }
+}
+
+pub(super) fn columns(shape: crate::Shape, schema: &Schema) -> Columns {
+    let Schema { names, complex_inputs, complex_targets, vector_targets } = schema.clone();
+    (shape.features, shape.outputs, names, complex_inputs, complex_targets, vector_targets)
+}
 
 #[pyclass(frozen, module = "rkaf._native")]
 pub(super) struct Model(pub Shared<crate::Model>);
@@ -36,24 +51,21 @@ impl Model {
         Ok(pythonize(py, &config)?)
     }
 
-    /// The number of features and of outputs, and the schema; `None` before the first sample.
-    fn columns<'py>(&self, py: Python<'py>) -> Option<(usize, usize, Option<Vec<String>>, bool, bool, bool)> {
+    /// `None` before the first sample.
+    fn columns(&self, py: Python) -> Option<Columns> {
         let model = self.0.lock(py);
-        let (shape, Schema { names, complex_inputs, complex_targets, vector_targets }) =
-            (model.shape()?, model.schema().clone());
-        Some((shape.features, shape.outputs, names, complex_inputs, complex_targets, vector_targets))
+        Some(columns(model.shape()?, model.schema()))
     }
 
     fn run<'py>(
         &self,
         x: PyReadonlyArray2<'py, f64>,
         y: PyReadonlyArray2<'py, f64>,
-        schema: (Option<Vec<String>>, bool, bool, bool),
+        schema: SchemaFields,
         progress: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Table<'py>> {
         let (py, x, y) = (x.py(), x.as_array(), y.as_array());
-        let (names, complex_inputs, complex_targets, vector_targets) = schema;
-        let schema = Schema { names, complex_inputs, complex_targets, vector_targets };
+        let schema = Schema::from(schema);
         pass(py, x.len(), || check_samples(x, y))?;
         fill(py, y.dim(), |predictions| {
             self.0.in_slices(py, x.nrows(), progress, |model, done, patience| {

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from .._arrays import Floats
+from . import common, forecast
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -17,12 +20,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scale", type=float, default=1.0, help="the fraction of the papers' runs to make")
 
 
+def read_laser(path: str) -> Floats:
+    forecast.add_arguments(parser := argparse.ArgumentParser())
+    options = parser.parse_args(["--", path])
+    series: Floats = forecast.read_series(common.read_table(options), options).to_numpy()
+    if len(series) < 5040 or np.isnan(series).any():
+        raise ValueError(
+            f"the laser series must have at least 5040 values and no gaps, got {len(series)} rows"
+        )
+    return series
+
+
 def run(options: argparse.Namespace) -> None:
     from ..experiments import reproduce
 
     if not 0 < options.scale <= 100:
         raise ValueError(f"--scale must be in (0, 100], got {options.scale}")
-    laser = np.loadtxt(options.laser) if options.laser else None
+    laser = read_laser(options.laser) if options.laser else None
     print(reproduce(options.output, laser, options.scale).table(), end="")
     print(f"† rests on parameters that are ours. The figures are in {options.output}.", file=sys.stderr)
     if laser is None:

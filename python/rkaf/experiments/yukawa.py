@@ -251,8 +251,6 @@ def data_b(report: Report) -> None:
 
 
 def laser(report: Report, series: Floats) -> None:
-    if len(series) < 5040:
-        raise ValueError(f"the laser series must have at least 5040 values, got {len(series)}")
     filters = {
         "KNLMS": _coherent((0.617,), 0.5 ** (1 / 0.617), 0.5),
         "CS": _coherent((0.617, 2.5), 0.19, 0.5),

@@ -94,6 +94,11 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         else:
             self._core = self._model
 
+    def _checked_core(self) -> _native.Model:
+        """The native model, for others to copy. It raises if `set_params` has outdated it."""
+        self._core.columns()
+        return self._core
+
     def _columns(self) -> Columns | None:
         columns = self._model.columns()
         return columns and Columns(*columns)

@@ -8,7 +8,7 @@
 mod scales;
 mod watch;
 
-pub(crate) use scales::{Scales, Spread, distances};
+pub(crate) use scales::{Scales, Spread, distances, median};
 use serde::{Deserialize, Serialize};
 use watch::{Cause, Watch};
 

@@ -1,0 +1,47 @@
+"""The base of models that are built around a copy of another."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+from ._parameters import Parameters
+from ._persist import Persistent
+
+Self = TypeVar("Self", bound="Wrapper")
+
+
+class Wrapper(Parameters, Persistent):
+    def __post_init__(self) -> None:
+        self.reset()
+
+    def _build(self) -> Any:
+        """A native model that has learned nothing."""
+        raise NotImplementedError
+
+    def _has_learned(self) -> bool:
+        raise NotImplementedError
+
+    def reset(self: Self) -> Self:
+        """Forget everything that was learned, and return the model."""
+        self._adopt(self._build())
+        return self
+
+    def _adopt(self, model: Any) -> None:
+        self._model, self._built_at = model, self._revision()
+
+    def _configure(self, *, may_wait: bool) -> None:
+        model = self._build()
+        if self._has_learned():
+            raise ValueError("parameters cannot change once the model has learned; call reset() first")
+        self._adopt(model)
+
+    @property
+    def _core(self) -> Any:
+        """The native model, after taking up any assignment to the model that it was copied from."""
+        if self._built_at != self._revision():
+            self._configure(may_wait=False)
+        return self._model
+
+    def to_bytes(self) -> bytes:
+        """The model in the saved format, for `rkaf.from_bytes`."""
+        return bytes(self._core.to_bytes())

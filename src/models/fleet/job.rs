@@ -1,0 +1,240 @@
+//! One batch on its way through a fleet: sorted by key, learned shard by shard, and put back in order.
+//!
+//! Every phase runs on all the cores, since any that did not would soon take most of the time.
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use ndarray::ArrayView2;
+
+use super::{Fleet, Key, KeyRef, Member, SHARDS, Shard, shard_of};
+use crate::batch::Shape;
+use crate::error::{Error, Result, check_memory, ensure, filled};
+use crate::models::Schema;
+use crate::threads::for_each_task;
+
+/// Rows that one task deals out to the shards.
+const CHUNK: usize = 1 << 16;
+/// With fewer rows, sorting them is not worth threads.
+const MANY: usize = 20_000;
+
+/// A chunk's rows, reordered shard by shard, so that no later phase reads the batch at random.
+struct Chunk<'k> {
+    keys: Vec<KeyRef<'k>>,
+    /// Each row's inputs and then its targets.
+    values: Vec<f64>,
+    /// Each row's place in the chunk, and where each shard's rows begin.
+    places: Vec<u16>,
+    starts: [usize; SHARDS + 1],
+}
+
+/// One shard's rows, reordered key by key.
+#[derive(Default)]
+struct Pile<'k> {
+    /// Each key, with the end of its rows.
+    groups: Vec<(KeyRef<'k>, usize)>,
+    x: Vec<f64>,
+    y: Vec<f64>,
+    predictions: Vec<f64>,
+    /// For each of the shard's rows in the order of the batch, its place here.
+    places: Vec<u32>,
+    /// The groups that are finished, and the rows of the next that are.
+    finished: usize,
+    partial: usize,
+    failures: Vec<(Key, Error)>,
+}
+
+pub(crate) struct Job<'k> {
+    shape: Shape,
+    chunks: Vec<(Vec<u16>, [usize; SHARDS + 1])>,
+    piles: Vec<Pile<'k>>,
+}
+
+impl<'k> Job<'k> {
+    /// Checks and sorts a batch for models like `template`.
+    pub fn new<K>(template: &Member, keys: &[K], x: ArrayView2<f64>, y: ArrayView2<f64>) -> Result<Self>
+    where
+        K: Copy + Into<KeyRef<'k>> + Sync,
+    {
+        let (rows, shape) = (keys.len(), Shape { features: x.ncols(), outputs: y.ncols() });
+        ensure!(
+            [x.nrows(), y.nrows()] == [rows; 2],
+            "there are {rows} keys, {} rows of X and {} of y",
+            x.nrows(),
+            y.nrows()
+        );
+        ensure!(rows <= u32::MAX as usize, "a batch must have at most {} rows", u32::MAX);
+        check_memory(rows.saturating_mul(24 * (shape.features + shape.outputs) + 32))?;
+
+        let mut chunks: Vec<_> =
+            (0..rows).step_by(CHUNK).map(|start| (start..rows.min(start + CHUNK), None)).collect();
+        for_each_task(rows > MANY, &mut chunks, |(rows, chunk)| {
+            let [x, y] = [x.view(), y.view()]
+                .map(|table| table.slice_axis_move(ndarray::Axis(0), rows.clone().into()));
+            *chunk = template.check_values(x, y).and_then(|()| deal(&keys[rows.clone()], x, y)).ok();
+        });
+        let Some(chunks) = chunks.into_iter().map(|(_, chunk)| chunk).collect::<Option<Vec<_>>>() else {
+            // Again as a whole, so that the message names the row of the batch.
+            return template.check_values(x, y).and(Err(Error::Memory));
+        };
+        let mut piles: Vec<_> = (0..SHARDS).map(|shard| (shard, Err(Error::Memory))).collect();
+        for_each_task(rows > MANY, &mut piles, |(shard, pile)| *pile = Pile::gather(&chunks, *shard, shape));
+        let piles = piles.into_iter().map(|(_, pile)| pile).collect::<Result<_>>()?;
+        Ok(Self {
+            shape,
+            chunks: chunks.into_iter().map(|chunk| (chunk.places, chunk.starts)).collect(),
+            piles,
+        })
+    }
+
+    /// Learns until the batch ends or `patience` runs out, and returns the rows dealt with so far.
+    pub fn advance(&mut self, fleet: &mut Fleet, schema: &Schema, patience: Duration) -> Result<usize> {
+        let (shape, start, rows) =
+            (self.shape, Instant::now(), self.piles.iter().map(|pile| pile.places.len()).sum::<usize>());
+        fleet.accept_shape(shape, (rows > 0).then_some(schema))?;
+        let mut tasks: Vec<_> =
+            self.piles.iter_mut().zip(&mut fleet.shards).filter(|(pile, _)| pile.left() > 0).collect();
+        // The longest first, so that a key with many rows does not start last.
+        tasks.sort_by_key(|(pile, _)| std::cmp::Reverse(pile.left()));
+        let is_long = rows > MANY || patience > crate::models::run::BRIEF;
+        for_each_task(is_long, &mut tasks, |(pile, shard)| {
+            pile.learn(shard, (&fleet.template, fleet.schema.complex_inputs), shape, start, patience)
+        });
+        Ok(rows - self.piles.iter().map(Pile::left).sum::<usize>())
+    }
+
+    /// Writes the predictions in the order of the batch, and returns the keys that failed.
+    pub fn finish(self, predictions: &mut [f64]) -> Vec<(Key, Error)> {
+        let (outputs, mut firsts) = (self.shape.outputs, [0; SHARDS]);
+        let mut tasks = Vec::new();
+        for ((places, starts), predictions) in self.chunks.iter().zip(predictions.chunks_mut(CHUNK * outputs))
+        {
+            tasks.push((places, starts, firsts, predictions));
+            (0..SHARDS).for_each(|shard| firsts[shard] += starts[shard + 1] - starts[shard]);
+        }
+        for_each_task(true, &mut tasks, |(places, starts, firsts, predictions)| {
+            for (shard, pile) in self.piles.iter().enumerate() {
+                for (&to, &from) in
+                    places[starts[shard]..starts[shard + 1]].iter().zip(&pile.places[firsts[shard]..])
+                {
+                    copy_row(
+                        &mut predictions[to as usize * outputs..],
+                        &pile.predictions[from as usize * outputs..][..outputs],
+                    );
+                }
+            }
+        });
+        let mut failures: Vec<_> = self.piles.into_iter().flat_map(|pile| pile.failures).collect();
+        failures.sort_by(|a, b| a.0.cmp(&b.0));
+        failures
+    }
+}
+
+/// Rows are mostly a few numbers, for which calling `memcpy` would cost more than the copy.
+#[inline(always)]
+fn copy_row(to: &mut [f64], from: &[f64]) {
+    match *from {
+        [a] => to[0] = a,
+        [a, b] => to[..2].copy_from_slice(&[a, b]),
+        _ => to[..from.len()].copy_from_slice(from),
+    }
+}
+
+fn deal<'k>(
+    keys: &[impl Copy + Into<KeyRef<'k>>],
+    x: ArrayView2<f64>,
+    y: ArrayView2<f64>,
+) -> Result<Chunk<'k>> {
+    let (features, outputs, mut starts) = (x.ncols(), y.ncols(), [0; SHARDS + 1]);
+    let shards: Vec<_> = keys.iter().map(|&key| shard_of(key.into()) as u8).collect();
+    shards.iter().for_each(|&shard| starts[shard as usize + 1] += 1);
+    (0..SHARDS).for_each(|shard| starts[shard + 1] += starts[shard]);
+    let (mut places, mut next) = (vec![0; keys.len()], starts);
+    for (row, &shard) in shards.iter().enumerate() {
+        places[next[shard as usize]] = row as u16;
+        next[shard as usize] += 1;
+    }
+    let (x, y) = (crate::batch::contiguous(x), crate::batch::contiguous(y));
+    let mut values = filled(0.0, keys.len() * (features + outputs))?;
+    for (record, &row) in values.chunks_exact_mut(features + outputs).zip(&places) {
+        copy_row(record, &x[row as usize * features..][..features]);
+        copy_row(&mut record[features..], &y[row as usize * outputs..][..outputs]);
+    }
+    Ok(Chunk { keys: places.iter().map(|&row| keys[row as usize].into()).collect(), values, places, starts })
+}
+
+impl<'k> Pile<'k> {
+    fn gather(chunks: &[Chunk<'k>], shard: usize, Shape { features, outputs }: Shape) -> Result<Self> {
+        let (mut numbers, mut groups, width) = (HashMap::default(), Vec::new(), features + outputs);
+        let parts = chunks.iter().map(|chunk| (chunk, chunk.starts[shard]..chunk.starts[shard + 1]));
+        let mut places = Vec::with_capacity(parts.clone().map(|(_, rows)| rows.len()).sum());
+        for &key in parts.clone().flat_map(|(chunk, rows)| &chunk.keys[rows]) {
+            let number = *numbers.entry(key).or_insert_with(|| {
+                groups.push((key, 0));
+                groups.len() - 1
+            });
+            groups[number].1 += 1;
+            places.push(number as u32);
+        }
+        // Each count becomes the start of its group, and then grows to its end.
+        groups.iter_mut().fold(0, |start, (_, count)| start + std::mem::replace(count, start));
+        let (mut x, mut y) = (filled(0.0, places.len() * features)?, filled(0.0, places.len() * outputs)?);
+        let records = parts
+            .flat_map(|(chunk, rows)| chunk.values[rows.start * width..rows.end * width].chunks_exact(width));
+        for (place, record) in places.iter_mut().zip(records) {
+            let next = &mut groups[*place as usize].1;
+            copy_row(&mut x[*next * features..], &record[..features]);
+            copy_row(&mut y[*next * outputs..], &record[features..]);
+            (*place, *next) = (*next as u32, *next + 1);
+        }
+        Ok(Self { groups, predictions: filled(0.0, y.len())?, x, y, places, ..Self::default() })
+    }
+
+    fn start(&self) -> usize {
+        self.finished.checked_sub(1).map_or(0, |group| self.groups[group].1)
+    }
+
+    fn left(&self) -> usize {
+        self.places.len() - self.start() - self.partial
+    }
+
+    fn learn(
+        &mut self,
+        shard: &mut Shard,
+        (template, is_complex): (&Member, bool),
+        Shape { features, outputs }: Shape,
+        start: Instant,
+        patience: Duration,
+    ) {
+        while let Some(&(key, end)) = self.groups.get(self.finished)
+            && let Some(patience) = patience.checked_sub(start.elapsed())
+        {
+            let first = self.start();
+            let view = |values, width: usize| {
+                ArrayView2::from_shape((end - first, width), values).expect("the rows are there")
+            };
+            let (x, y) =
+                (view(&self.x[first * features..], features), view(&self.y[first * outputs..], outputs));
+            let predictions = &mut self.predictions[first * outputs..end * outputs];
+            let is_new = self.finished.is_multiple_of(256) && shard.len() < self.groups.len();
+            let outcome = if is_new { check_memory(1 << 24) } else { Ok(()) }.and_then(|()| {
+                let member = shard.entry(key.into()).or_insert_with(|| template.clone());
+                if let Member::Filter(model) = member
+                    && model.shape().is_none()
+                {
+                    model.schema.complex_inputs = is_complex;
+                }
+                member.learn_rows(x, y, predictions, &mut self.partial, patience)
+            });
+            match outcome {
+                Ok(()) if first + self.partial < end => return,
+                Ok(()) => {}
+                Err(error) => {
+                    predictions[self.partial * outputs..].fill(f64::NAN);
+                    self.failures.push((key.into(), error));
+                }
+            }
+            (self.finished, self.partial) = (self.finished + 1, 0);
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! How past forecasts turned out, horizon by horizon. That gives the intervals and the blend.
+
+use serde::{Deserialize, Serialize};
+
+use crate::filters::Recent;
+
+/// The horizons that are scored. Those between are interpolated, and those beyond extrapolated.
+pub(super) const HORIZONS: [usize; 16] = [1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40, 56, 80, 120, 180, 256];
+/// The errors kept for each horizon, and the fewest that say anything.
+const KEPT: usize = 300;
+const ENOUGH: usize = 8;
+
+/// The filter's forecast and the classical one.
+pub(super) type Pair = [f64; 2];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Line {
+    /// The sizes of the blend's errors, each over the scale when it was made.
+    errors: Recent,
+    /// The mean squared error of each of the pair, likewise.
+    losses: Pair,
+    count: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Scorecard {
+    lines: Vec<Line>,
+    /// The mean size of the recent one-step errors. Errors are kept relative to it, so that the
+    /// intervals narrow as the filter learns, and widen as the series grows.
+    pub scale: f64,
+    /// The one-step error, over the scale, beyond which a value is an anomaly; 0 if not yet known.
+    alarm: f64,
+}
+
+impl Scorecard {
+    pub fn new() -> Self {
+        Self { lines: Vec::new(), scale: 0.0, alarm: 0.0 }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.lines.len() <= HORIZONS.len() && self.lines.iter().all(|line| line.errors.fits(1, KEPT))
+    }
+
+    /// Records the errors of a forecast for `HORIZONS[index]` steps, made when the scale was `scale`.
+    pub fn record(&mut self, index: usize, scale: f64, error: f64, errors: Pair) {
+        if scale == 0.0 {
+            return;
+        }
+        while self.lines.len() <= index {
+            self.lines.push(Line { errors: Recent::new(1), losses: [0.0; 2], count: 0.0 });
+        }
+        let line = &mut self.lines[index];
+        line.errors.push(KEPT, &[&[(error / scale).abs().min(1e30)]]);
+        line.count += 1.0;
+        // An outlier, which both miss alike, must not wipe out the difference between them.
+        let cap = if line.count > 3.0 { 100.0 * line.losses[0].max(line.losses[1]) + 1e-6 } else { 1e60 };
+        for (loss, error) in line.losses.iter_mut().zip(errors) {
+            *loss += ((error / scale).powi(2).min(cap) - *loss) * (3.0 / (line.count + 2.0)).max(0.01);
+        }
+        if index == 0 && line.count >= 32.0 && line.count % 16.0 == 0.0 {
+            self.alarm = (3.0 * quantile(&line.errors, 0.9)).max(1.5 * quantile(&line.errors, 0.98));
+        }
+    }
+
+    /// Follows the size of the one-step errors. `noise` is the least that is not rounding.
+    pub fn follow_scale(&mut self, error: f64, noise: f64) {
+        let count = self.lines.first().map_or(0.0, |line| line.count);
+        let size = if count > 10.0 { error.abs().min(30.0 * self.scale) } else { error.abs() };
+        let rate = if self.scale == 0.0 { 1.0 } else { (3.0 / (count + 3.0)).max(0.01) };
+        self.scale = (self.scale + rate * (size - self.scale)).max(noise);
+    }
+
+    /// Whether an error, of a forecast for `horizon` steps, is far outside its interval.
+    pub fn is_anomaly(&self, error: f64, horizon: usize) -> bool {
+        let is_beyond = |limit: f64| error.abs() > limit;
+        self.alarm > 0.0
+            && is_beyond(self.alarm * self.scale)
+            && (horizon == 1 || is_beyond(3.0 * self.widths(0.9)(horizon)))
+    }
+
+    fn known(&self) -> usize {
+        self.lines.iter().take_while(|line| line.errors.len() >= ENOUGH).count()
+    }
+
+    /// The filter's share of a forecast for `horizon` steps.
+    pub fn share(&self, horizon: usize) -> f64 {
+        let share = |index: usize| {
+            let [ours, classical] = self.lines[index].losses;
+            1.0 / (1.0 + ((ours + 1e-12) / (classical + 1e-12)).min(1e30).powi(4))
+        };
+        let known = self.known();
+        match HORIZONS[..known].iter().position(|&scored| scored >= horizon) {
+            _ if known == 0 => 0.5,
+            Some(0) => share(0),
+            Some(index) => share(index - 1) + (share(index) - share(index - 1)) * position(index, horizon),
+            // Further out, the classical side is the safer.
+            None => share(known - 1) * (HORIZONS[known - 1] as f64 / horizon as f64).sqrt(),
+        }
+    }
+
+    /// The half-width of the interval that holds the truth with the chance `level`, by horizon.
+    pub fn widths(&self, level: f64) -> impl Fn(usize) -> f64 + use<> {
+        let lines = self.lines.iter().take(self.known().max(1)).filter(|line| line.errors.len() > 0);
+        let mut logs: Vec<_> =
+            lines.map(|line| (self.scale * quantile(&line.errors, level)).max(1e-300).ln()).collect();
+        if logs.is_empty() {
+            logs.push((self.scale * (1.0 - level).ln().abs()).max(1e-300).ln());
+        }
+        // Beyond the last, the width grows as it did before; at first, as a random walk's would.
+        let (last, earlier) = (logs.len() - 1, logs.len().saturating_sub(4));
+        let span = (HORIZONS[last] as f64 / HORIZONS[earlier] as f64).ln();
+        let growth = if last < 3 { 0.5 } else { ((logs[last] - logs[earlier]) / span).clamp(0.0, 1.0) };
+        move |horizon| match HORIZONS[..=last].iter().position(|&scored| scored >= horizon) {
+            Some(0) => logs[0].exp(),
+            Some(index) => {
+                (logs[index - 1] + (logs[index] - logs[index - 1]) * position(index, horizon)).exp()
+            }
+            None => logs[last].exp() * (horizon as f64 / HORIZONS[last] as f64).powf(growth),
+        }
+    }
+}
+
+/// How far `horizon` is on the way from the scored horizon before `index` to that at `index`.
+fn position(index: usize, horizon: usize) -> f64 {
+    (horizon as f64 / HORIZONS[index - 1] as f64).ln()
+        / (HORIZONS[index] as f64 / HORIZONS[index - 1] as f64).ln()
+}
+
+/// The size that the next error stays within with the chance `level`, if it is like these.
+fn quantile(errors: &Recent, level: f64) -> f64 {
+    let mut errors: Vec<_> = errors.rows().map(|row| row[0]).collect();
+    let count = errors.len() as f64;
+    let rank = ((level * (count + 1.0)).ceil() as usize).clamp(1, errors.len());
+    // Past the greatest error seen, the tail is taken to be exponential.
+    let stretch = ((1.0 - level).ln() / -(count + 1.0).ln()).max(1.0);
+    stretch * *errors.select_nth_unstable_by(rank - 1, f64::total_cmp).1
+}
