@@ -49,6 +49,32 @@ class QuantizerSubject(Subject):
         return [0]
 
 
+class ForecasterSubject(Subject):
+    """Its rows are an exogenous input and the value."""
+
+    def data(self, n):
+        X, y = stream(n, 1)
+        return np.c_[X, y + np.sin(np.arange(n))]
+
+    def run(self, model, data):
+        return model.run(data[:, -1], data[:, :-1] if "exog" in self.name else None)
+
+    def update(self, model, data):
+        return [model.update(data[0, -1], data[0, :-1] if "exog" in self.name else None)]
+
+    def checked_columns(self, bad):
+        return [] if np.isnan(bad) else [0, -1] if "exog" in self.name else [-1]
+
+
+class FleetSubject(Subject):
+    """Its keys follow the last input, and are numbers and strings."""
+
+    def run(self, model, data):
+        return model.run([7 if x > 0 else "low" for x in data[:, -2]], data[:, :-1], data[:, -1])
+
+    update = run
+
+
 def explicit(cls):
     return build(cls, rkaf.Gaussian(0.5), **({"max_centers": 40} if cls in KERNEL_FILTERS else {}))
 
@@ -57,6 +83,10 @@ SUBJECTS = [
     *(Subject(cls.__name__, lambda cls=cls: explicit(cls), cls.__name__ != "AutoFilter") for cls in FILTERS),
     *(Subject(f"{cls.__name__}-calibrated", lambda cls=cls: cls(max_centers=30)) for cls in KERNEL_FILTERS),
     Subject("QKLMS-tree", lambda: rkaf.QKLMS(rkaf.Gaussian(0.01))),
+    ForecasterSubject("Forecaster", rkaf.Forecaster),
+    ForecasterSubject("Forecaster-exog", lambda: rkaf.Forecaster(rkaf.KRLST(max_centers=15))),
+    ForecasterSubject("Forecaster-lags", lambda: rkaf.Forecaster(explicit(rkaf.QKLMS), lags=3), True),
+    FleetSubject("Fleet", lambda: rkaf.Fleet(explicit(rkaf.QKLMS))),
     QuantizerSubject("Quantizer", lambda: rkaf.Quantizer(0.3)),
 ]
 

@@ -204,7 +204,12 @@ def _trim(grid: Any, separator: str, width: int, options: argparse.Namespace) ->
     is_data = (has_value | is_absent).all(axis=1) & (has_value.any(axis=1) | (top != "").all(axis=1))
     if not valued or not is_data.any():
         raise ValueError("the file has no column of numbers")
-    above, rows = rows.loc[: is_data.idxmax() - 1], rows.loc[is_data.idxmax() :]
+    # A title can hold numbers, so the rows begin after a line that is all names, if one comes before any full row.
+    is_header = (
+        (top != "").all(axis=1) & ~(has_value | is_absent).any(axis=1) & (has_value.all(axis=1).cumsum() == 0)
+    )
+    first = (is_data & (is_header.cumsum() >= is_header.any())).idxmax()
+    above, rows = rows.loc[: first - 1], rows.loc[first:]
     for line in above.index[
         has_value.loc[above.index].any(axis=1) & (above.iloc[:, :width] != "").all(axis=1)
     ][-1:]:

@@ -2,8 +2,8 @@
 //!
 //! The *veterans* learn from everything since the last lasting change. As those rows grow they are
 //! rebuilt from them, with better scales and widths. The *scouts* are rebuilt all the time from the
-//! latest rows alone. When they do far better, the stream has changed, in whatever way, and the
-//! veterans start again from there. The most experienced earlier team waits on a shelf, and the
+//! latest rows alone. When short memories keep beating long ones, the stream has changed, in
+//! whatever way, and the veterans start again from there. The most experienced earlier team waits on a shelf, and the
 //! *elders* carry on through every change.
 
 mod member;
@@ -14,6 +14,7 @@ mod roles;
 mod team;
 
 use record::Records;
+use review::Doubt;
 use roles::{ELDERS, Role, SCOUTS, VETERANS};
 use serde::{Deserialize, Serialize};
 use team::Team;
@@ -43,6 +44,7 @@ parameters! {
 const FIRST_ELDER: usize = VETERANS.len() + SCOUTS.len();
 const LAST_VALUE: usize = FIRST_ELDER + ELDERS.len();
 const ROLES: usize = LAST_VALUE + 1;
+const LINE_UP: [(&[Role], usize); 3] = [(VETERANS, 0), (SCOUTS, VETERANS.len()), (ELDERS, FIRST_ELDER)];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Mixture {
@@ -61,6 +63,7 @@ pub(crate) struct Mixture {
     since: u64,
     built: u64,
     due: u64,
+    doubt: Doubt,
     #[serde(skip)]
     scratch: [Vec<f64>; 2],
 }
@@ -92,11 +95,7 @@ impl Filter for Auto {
             predictions.resize(ROLES * outputs, 0.0);
             weights.resize(ROLES * outputs, 0.0);
             if *is_shaken { &*shaken } else { &*usual }.weigh(&working, weights);
-            for (team, roles, first) in [
-                (&mut *veterans, VETERANS, 0),
-                (scouts, SCOUTS, VETERANS.len()),
-                (elders, ELDERS, FIRST_ELDER),
-            ] {
+            for (team, (roles, first)) in [&mut *veterans, scouts, elders].into_iter().zip(LINE_UP) {
                 team.iter_mut()
                     .for_each(|team| team.step(roles, sample, before, &mut predictions[first * outputs..]));
             }
@@ -132,27 +131,27 @@ impl Mixture {
         ((1 << 17) / (self.shape.features + self.shape.outputs)).clamp(256, 2048)
     }
 
-    /// The team of each role but the last value, with its place there.
-    fn roles(&self) -> impl Iterator<Item = (Option<&Team>, (usize, &'static Role))> {
-        let teams = [
-            (self.veterans.as_ref(), VETERANS),
-            (self.scouts.as_ref(), SCOUTS),
-            (self.elders.as_ref(), ELDERS),
-        ];
-        teams.into_iter().flat_map(|(team, roles)| roles.iter().enumerate().map(move |role| (team, role)))
+    /// The teams at work, each with its roles and the number of the first.
+    fn teams(&self) -> impl Iterator<Item = (&Team, &'static [Role], usize)> {
+        let teams = [&self.veterans, &self.scouts, &self.elders].into_iter().zip(LINE_UP);
+        teams.filter_map(|(team, (roles, first))| Some((team.as_ref()?, roles, first)))
     }
 
     fn working(&self) -> [bool; ROLES] {
-        let mut working = [true; ROLES];
-        for (is_working, (team, (index, _))) in working.iter_mut().zip(self.roles()) {
-            *is_working = team.is_some_and(|team| !team.members[index].is_resting);
+        let mut working = std::array::from_fn(|role| role == LAST_VALUE);
+        for (team, _, first) in self.teams() {
+            working[first..]
+                .iter_mut()
+                .zip(&team.members)
+                .for_each(|(is_working, member)| *is_working = !member.is_resting);
         }
         working
     }
 
     /// Each role's name, and its weight averaged over the outputs.
     pub fn weights(&self) -> Vec<(&'static str, f64)> {
-        let (outputs, names) = (self.shape.outputs, self.roles().map(|(_, (_, role))| role.name));
+        let (outputs, names) =
+            (self.shape.outputs, LINE_UP.into_iter().flat_map(|(roles, _)| roles).map(|role| role.name));
         let mut weights = vec![0.0; ROLES * outputs];
         self.records[usize::from(self.is_shaken)].weigh(&self.working(), &mut weights);
         names
@@ -171,15 +170,18 @@ impl Mixture {
         let Shape { features, outputs } = self.shape;
         predictions.fill(0.0);
         let Some(before) = before.or(self.history.rows().next_back()) else { return Ok(()) };
-        let (mut weights, mut part) = (vec![0.0; ROLES * outputs], predictions.to_vec());
+        let mut weights = vec![0.0; ROLES * outputs];
         self.records[usize::from(self.is_shaken)].weigh(&self.working(), &mut weights);
-        let members = self.roles().map(Some).chain([None]).zip(weights.chunks_exact(outputs));
-        for (member, weights) in members.filter(|(_, weights)| weights.iter().any(|&weight| weight > 0.0)) {
-            match member {
-                Some((Some(team), role)) => team.predict(role, rows, before, &mut part)?,
-                _ => part.chunks_exact_mut(outputs).for_each(|row| row.copy_from_slice(&before[features..])),
-            }
-            blend(part.iter().zip(weights.iter().cycle()), predictions);
+        let weights = |role: usize| &weights[role * outputs..][..outputs];
+        blend(
+            before[features..].iter().zip(weights(LAST_VALUE)).cycle().take(predictions.len()),
+            predictions,
+        );
+        for (team, roles, first) in self.teams() {
+            let counts = |index: usize| weights(first + index).iter().any(|&weight| weight > 0.0);
+            team.predict(roles, (rows, before), counts, |index, part| {
+                blend(part.iter().zip(weights(first + index).iter().cycle()), predictions);
+            })?;
         }
         Ok(())
     }
@@ -210,6 +212,7 @@ impl State for Mixture {
             since: 0,
             built: 0,
             due: 2,
+            doubt: Doubt::default(),
             scratch,
         })
     }
@@ -219,16 +222,12 @@ impl State for Mixture {
     }
 
     fn is_whole(&self) -> bool {
-        let teams = [
-            (&self.veterans, VETERANS),
-            (&self.scouts, SCOUTS),
-            (&self.elders, ELDERS),
-            (&self.shelf, VETERANS),
-        ];
         self.history.fits(self.shape.features + self.shape.outputs, self.capacity())
-            && teams.into_iter().all(|(team, roles)| team.iter().all(|team| team.fits(roles, self.shape)))
+            && self.teams().all(|(team, roles, _)| team.fits(roles, self.shape))
+            && self.shelf.iter().all(|team| team.fits(VETERANS, self.shape))
             && self.records.iter().all(|records| records.fits(ROLES, self.shape.outputs))
             && [self.since, self.built, self.now, 1 << 62].is_sorted()
+            && self.doubt.onset <= self.now
     }
 
     fn cost(&self) -> usize {

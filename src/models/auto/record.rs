@@ -14,6 +14,8 @@ const CAP: f64 = 1000.0;
 pub(super) struct Record {
     pub fast: f64,
     pub slow: f64,
+    /// The greatest of the last few.
+    peak: f64,
 }
 
 /// The records of all the roles: for each output, for each role.
@@ -70,6 +72,12 @@ impl Records {
                 let square = (predictions[role * y.len() + output] - target).powi(2).min(cap).min(1e250);
                 record.fast = crate::batch::flush(record.fast + rates[0] * (square - record.fast));
                 record.slow = crate::batch::flush(record.slow + rates[1] * (square - record.slow));
+                record.peak = crate::batch::flush(square.max(0.6 * record.peak));
+                // A young filter can improve by many orders of magnitude, faster than a mean forgets.
+                if self.age < 150.0 {
+                    (record.fast, record.slow) =
+                        (record.fast.min(30.0 * record.peak), record.slow.min(30.0 * record.peak));
+                }
             }
         }
     }
@@ -123,7 +131,11 @@ impl Records {
         for records in &mut self.table {
             let best = least(records, is_working);
             for (_, record) in records.iter_mut().enumerate().filter(|(role, _)| roles(*role)) {
-                *record = Record { fast: handicap * best.fast, slow: handicap * best.slow };
+                *record = Record {
+                    fast: handicap * best.fast,
+                    slow: handicap * best.slow,
+                    peak: handicap * best.slow,
+                };
             }
         }
     }
@@ -136,8 +148,9 @@ fn ratio(a: f64, b: f64) -> f64 {
 
 fn least(records: &[Record], is_working: &[bool]) -> Record {
     let working = records.iter().zip(is_working).filter(|(_, is_working)| **is_working);
-    working.fold(Record { fast: f64::MAX, slow: f64::MAX }, |a, (b, _)| Record {
+    working.fold(Record { fast: f64::MAX, slow: f64::MAX, peak: 0.0 }, |a, (b, _)| Record {
         fast: a.fast.min(b.fast),
         slow: a.slow.min(b.slow),
+        ..a
     })
 }

@@ -37,10 +37,17 @@ pub(super) fn relevance(shape: Shape, on_residual: bool, samples: &[(View, &[f64
     let rounds = if shape.features > 12 { 5 } else { 3 };
     for _ in 0..if shape.features > 1 && samples.len() >= 24 { rounds } else { 0 } {
         let mut pilot = Member::new(&role, shape, with_width(metric.clone(), bumps.width, samples))?;
-        samples
-            .iter()
-            .try_for_each(|&(view, y)| pilot.step(&role, view, y, &mut prediction, &mut scratch))?;
-        let squares = squared_slopes(&pilot, samples)?;
+        let mut misses = Vec::with_capacity(samples.len());
+        for &(view, y) in samples {
+            pilot.step(&role, view, y, &mut prediction, &mut scratch)?;
+            misses.push(y.iter().zip(&prediction).map(|(y, guess)| y - guess).sum());
+        }
+        let mut squares = squared_slopes(&pilot, samples)?;
+        // A feature that the pilot has overlooked shows in its errors. A bend needs a narrow kernel.
+        squares
+            .iter_mut()
+            .enumerate()
+            .for_each(|(k, square)| *square += 10.0 * explained_by(k, samples, &misses));
         let mean = squares.iter().sum::<f64>() / shape.features as f64;
         if !(mean > 1e-20) {
             break;
@@ -62,8 +69,21 @@ fn squared_slopes(pilot: &Member, samples: &[(View, &[f64])]) -> Result<Vec<f64>
         let values = offsets.map_axis(Axis(1), |offset| (-0.5 * offset.dot(&offset)).exp());
         for column in coefficients.columns() {
             let slopes = (&values * &column).dot(&offsets) * metric;
-            squares.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += slope * slope);
+            squares.iter_mut().zip(slopes).for_each(|(sum, slope)| {
+                *sum += slope * slope / samples.len().div_ceil(1 + samples.len() / PROBES) as f64
+            });
         }
     }
     Ok(squares)
+}
+
+/// The part of the mean square of `misses` that the value of one feature explains, beyond chance.
+fn explained_by(feature: usize, samples: &[(View, &[f64])], misses: &[f64]) -> f64 {
+    let (mut bins, n) = ([(0.0, 0.0); 9], misses.len() as f64);
+    for ((view, _), miss) in samples.iter().zip(misses) {
+        let bin = &mut bins[(2.03 * view.x[feature] + 4.5).clamp(0.0, 8.0) as usize];
+        *bin = (bin.0 + miss, bin.1 + 1.0);
+    }
+    let explained: f64 = bins.iter().map(|(sum, count): &(f64, f64)| sum * sum / count.max(1.0)).sum();
+    (explained - 22.0 * crate::simd::dot(misses, misses) / n).max(0.0) / n
 }

@@ -1,9 +1,9 @@
 //! When the teams are rebuilt, replaced and rested.
 
+use super::Mixture;
 use super::record::Record;
 use super::roles::{ELDERS, Kind, Role, SCOUTS, VETERANS};
 use super::team::Team;
-use super::{FIRST_ELDER, Mixture};
 use crate::error::{Result, check_memory};
 
 /// Rows between two reviews, and rows that the scouts are built from.
@@ -12,6 +12,16 @@ const SCOUTED: u64 = 128;
 /// The latest rows on which the shelved team is tried.
 const TRIAL: usize = 32;
 
+/// The case that the veterans are out of date.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub(super) struct Doubt {
+    evidence: f64,
+    /// When the evidence began to mount, which is soon after the change.
+    pub onset: u64,
+    /// How many times in a row they have soon had to start again.
+    restarts: u8,
+}
+
 fn is_veteran(role: usize) -> bool {
     role < VETERANS.len()
 }
@@ -19,6 +29,7 @@ fn is_veteran(role: usize) -> bool {
 impl Mixture {
     /// Called after every sample.
     pub(super) fn review(&mut self) -> Result<()> {
+        self.gather_doubt();
         if self.now == self.due {
             self.rebuild_veterans()?;
         }
@@ -52,11 +63,11 @@ impl Mixture {
         Team::new(roles, self.shape, &rows)
     }
 
-    /// Roles that have come back to work start a little behind the best.
+    /// Roles that have come back to work start far enough behind the best to have no weight.
     fn wake(&mut self, was_working: [bool; super::ROLES]) {
         self.records
             .iter_mut()
-            .for_each(|records| records.pardon(|role| !was_working[role], &was_working, 2.0));
+            .for_each(|records| records.pardon(|role| !was_working[role], &was_working, 4.0));
     }
 
     fn rebuild_veterans(&mut self) -> Result<Option<Team>> {
@@ -86,14 +97,25 @@ impl Mixture {
                 .is_some_and(|team| team.passed_over >= 3 + self.history.len() as u64 / 256)
     }
 
-    fn has_changed(&self) -> bool {
+    /// How the best of the veterans with long memories compares with the best of all.
+    fn staleness(&self, field: fn(&Record) -> f64) -> f64 {
         let working = self.working();
-        let lead = |field: fn(&Record) -> f64| {
-            let is_scout = |role| (VETERANS.len()..FIRST_ELDER).contains(&role) && working[role];
-            self.records[0].compare(is_scout, |role| is_veteran(role) && working[role], field)
-        };
-        self.now - self.since > SCOUTED + REVIEW
-            && (lead(|record| record.fast) < 0.25 || lead(|record| record.slow) < 0.8)
+        let remembers = |role: usize| is_veteran(role) && VETERANS[role].forgetting > 0.999 && working[role];
+        self.records[0].compare(|role| working[role], remembers, field).recip()
+    }
+
+    fn gather_doubt(&mut self) {
+        // The best of many looks a little better by chance.
+        let evidence = self.doubt.evidence + (self.staleness(|record| record.fast) - 1.25).min(1.0);
+        self.doubt.evidence = evidence.max(0.0);
+        if evidence <= 0.0 {
+            self.doubt.onset = self.now;
+        }
+    }
+
+    fn has_changed(&self) -> bool {
+        let needed = 80.0 * 2f64.powi(self.doubt.restarts.into());
+        self.doubt.evidence > needed && self.staleness(|record| record.slow) > 1.1
     }
 
     /// Whether the veterans keep meeting rows beyond their limits. One outlier in a series is in
@@ -108,7 +130,10 @@ impl Mixture {
     }
 
     fn start_again(&mut self) -> Result<()> {
-        self.since = self.now - SCOUTED;
+        // In a stream that never stops changing, starting again does no good, so it gets rarer.
+        let is_soon = self.doubt.onset.saturating_sub(self.since) < 3 * (self.now - self.doubt.onset);
+        self.doubt.restarts = if is_soon { self.doubt.restarts.min(4) + 1 } else { 0 };
+        self.since = self.doubt.onset.min(self.now - REVIEW);
         self.built = self.now;
         let earlier = self.rebuild_veterans()?;
         self.change_veterans(earlier);
@@ -117,7 +142,7 @@ impl Mixture {
 
     fn is_shelf_better(&self) -> bool {
         let rows: Vec<_> = self.history.rows().skip(self.history.len().saturating_sub(TRIAL)).collect();
-        let errors = self.shelf.as_ref().map(|shelf| shelf.least_errors(VETERANS, &rows));
+        let errors = self.shelf.as_ref().and_then(|shelf| shelf.least_errors(VETERANS, &rows));
         errors.is_some_and(|errors| self.records[0].is_beaten_by(&errors, &self.working()))
     }
 
@@ -137,6 +162,7 @@ impl Mixture {
         let working = self.working();
         self.records[0].pardon(is_veteran, &working, 1.0);
         self.records[0].rejuvenate();
+        self.doubt = Doubt { evidence: 0.0, onset: self.now, ..self.doubt };
     }
 
     /// Kernel members that are far behind stop costing time, until the veterans are next rebuilt.

@@ -108,25 +108,21 @@ impl Team {
     }
 
     /// For each output, the least mean squared error of a working kernel member on `rows`.
-    pub fn least_errors(&self, roles: &[Role], rows: &[&[f64]]) -> Vec<f64> {
+    pub fn least_errors(&self, roles: &[Role], rows: &[&[f64]]) -> Option<Vec<f64>> {
         let (features, outputs) = (self.linear_fit.features(), self.ranges.len());
         let inputs: Vec<_> = rows.iter().flat_map(|row| &row[..features]).copied().collect();
-        let (mut least, mut guesses) = (vec![f64::MAX; outputs], vec![0.0; rows.len() * outputs]);
-        for role in roles.iter().enumerate().filter(|(_, role)| matches!(role.kind, Kind::Kernel(_))) {
-            if let Some(before) = rows.first()
-                && !self.members[role.0].is_resting
-                && self.predict(role, &inputs, before, &mut guesses).is_ok()
-            {
-                for (output, least) in least.iter_mut().enumerate() {
-                    let errors = rows
-                        .iter()
-                        .zip(guesses.chunks_exact(outputs))
-                        .map(|(row, guess)| row[features + output] - guess[output]);
-                    *least = least.min(errors.map(|error| error * error).sum::<f64>() / rows.len() as f64);
-                }
+        let (mut least, is_kernel) =
+            (vec![f64::MAX; outputs], |index: usize| matches!(roles[index].kind, Kind::Kernel(_)));
+        let outcome = self.predict(roles, (&inputs, rows.first()?), is_kernel, |_, guesses| {
+            for (output, least) in least.iter_mut().enumerate() {
+                let errors = rows
+                    .iter()
+                    .zip(guesses.chunks_exact(outputs))
+                    .map(|(row, guess)| row[features + output] - guess[output]);
+                *least = least.min(errors.map(|error| error * error).sum::<f64>() / rows.len() as f64);
             }
-        }
-        least
+        });
+        outcome.ok().map(|()| least)
     }
 
     fn widen(&mut self, y: &[f64]) {
@@ -184,27 +180,42 @@ impl Team {
         self.scratch = (scratch, pair);
     }
 
-    /// Writes one member's prediction for each row of inputs, as the sample after `before`.
+    /// Hands `take` the number and the predictions of each working member that is `wanted`, for
+    /// each row of inputs as the sample after `before`.
     pub fn predict(
         &self,
-        (index, role): (usize, &Role),
-        rows: &[f64],
-        before: &[f64],
-        predictions: &mut [f64],
+        roles: &[Role],
+        (rows, before): (&[f64], &[f64]),
+        wanted: impl Fn(usize) -> bool,
+        mut take: impl FnMut(usize, &[f64]),
     ) -> Result<()> {
-        let (features, mut scaled) = (self.linear_fit.features(), Vec::new());
-        self.scale(before.split_at(features), &mut scaled);
-        rows.chunks_exact(features).for_each(|x| self.scales.push_inputs(x, &mut scaled));
-        let (scaled_before, rows) = scaled.split_at(before.len());
-        let views = rows.chunks_exact(features).map(|x| View {
-            x,
-            before: scaled_before,
-            linear_fit: &self.linear_fit,
-        });
-        self.members[index].predict(role, views, predictions, &mut Scratch::default())?;
-        self.restore(role, &before[features..], predictions);
-        Ok(())
+        let (features, outputs) = (self.linear_fit.features(), self.ranges.len());
+        let mut chosen =
+            roles.iter().enumerate().filter(|&(index, _)| !self.members[index].is_resting && wanted(index));
+        BUFFERS.with_borrow_mut(|(scratch, scaled, predictions)| {
+            scaled.clear();
+            self.scale(before.split_at(features), scaled);
+            rows.chunks_exact(features).for_each(|x| self.scales.push_inputs(x, scaled));
+            let (scaled_before, rows) = scaled.split_at(before.len());
+            let views = rows.chunks_exact(features).map(|x| View {
+                x,
+                before: scaled_before,
+                linear_fit: &self.linear_fit,
+            });
+            predictions.resize(views.len() * outputs, 0.0);
+            chosen.try_for_each(|(index, role)| {
+                self.members[index].predict(role, views.clone(), predictions, scratch)?;
+                self.restore(role, &before[features..], predictions);
+                take(index, predictions);
+                Ok(())
+            })
+        })
     }
+}
+
+thread_local! {
+    /// For predictions, which may not touch a team's own scratch space.
+    static BUFFERS: std::cell::RefCell<(Scratch, Vec<f64>, Vec<f64>)> = Default::default();
 }
 
 /// A scaled row followed by the one before it, as a view and its targets.

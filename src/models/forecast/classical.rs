@@ -1,6 +1,7 @@
 //! The classical side of a forecast: a smoother, whose errors a linear filter corrects from the
 //! last few errors and the exogenous inputs.
 
+use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
 use super::fitting::Series;
@@ -9,6 +10,7 @@ use super::smoother::{Smoother, Trend};
 use crate::error::Result;
 use crate::filters::Rls;
 use crate::models::calibration::{Spread, median};
+use crate::simd::dot;
 use crate::{Config, Model};
 
 const ERROR_LAGS: usize = 3;
@@ -17,6 +19,8 @@ const ERROR_LAGS: usize = 3;
 pub(super) struct Classical {
     /// Of the values, and then of each exogenous input. No deviation is 0.
     spreads: Vec<Spread>,
+    /// The steady effect of each exogenous input, which the smoother does not see.
+    effects: Vec<f64>,
     pub smoother: Smoother,
     corrector: Model,
 }
@@ -35,6 +39,30 @@ fn standardise(value: f64, spread: Spread) -> f64 {
     ((value - spread.level) / spread.deviation).clamp(-1e6, 1e6)
 }
 
+fn standardise_input(value: f64, spread: Spread) -> f64 {
+    standardise(value, spread).clamp(-30.0, 30.0)
+}
+
+/// Subtracts the exogenous inputs' effects from `values`, and returns them. They are fitted to the
+/// changes from step to step, in which a trend or a slow cycle counts for little.
+fn take_out_effects(values: &mut [f64], steps: &[Step], spreads: &[Spread]) -> Result<Vec<f64>> {
+    if spreads.is_empty() {
+        return Ok(Vec::new());
+    }
+    let inputs = |step: &Step| {
+        step.exog.iter().zip(spreads).map(|(&value, &spread)| standardise_input(value, spread)).collect()
+    };
+    let inputs: Vec<Array1<f64>> = steps.iter().map(inputs).collect();
+    let mut regression = Config::new(Rls { forgetting: 1.0, regularization: 1.0 }).build()?;
+    for t in 1..values.len() {
+        let weight = f64::from(steps[t - 1].is_observed && steps[t].is_observed);
+        regression.update(&((&inputs[t] - &inputs[t - 1]) * weight), (values[t] - values[t - 1]) * weight)?;
+    }
+    let effects = regression.coefficients()?.column(0).to_owned();
+    values.iter_mut().zip(&inputs).for_each(|(value, inputs)| *value -= inputs.dot(&effects));
+    Ok(effects.to_vec())
+}
+
 impl Classical {
     /// Fits the model to `steps`, which begin at the time `start`, and follows them to their end.
     pub fn fit(steps: &[Step], start: u64) -> Result<(Self, Course)> {
@@ -46,7 +74,9 @@ impl Classical {
         let spreads: Vec<_> =
             [spread(steps.iter().map(|step| step.value).collect())].into_iter().chain(exog).collect();
 
-        let values = without_spikes(steps.iter().map(|step| standardise(step.value, spreads[0])).collect());
+        let mut values =
+            without_spikes(steps.iter().map(|step| standardise(step.value, spreads[0])).collect());
+        let effects = take_out_effects(&mut values, steps, &spreads[1..])?;
         let is_observed: Vec<_> = steps.iter().map(|step| step.is_observed).collect();
         let series = Series { values: &values, is_observed: &is_observed, start };
         let smoother = series.choose_smoother();
@@ -55,7 +85,7 @@ impl Classical {
         let mut course =
             Course { trend: series.first_trend(&smoother, steps.len()), inputs, usual_error: 1.0 };
         let corrector = Config::new(Rls { forgetting: 0.9995, regularization: 1.0 }).build()?;
-        let mut model = Self { spreads, smoother, corrector };
+        let mut model = Self { spreads, effects, smoother, corrector };
         for (t, &step) in (start..).zip(steps) {
             model.follow(&mut course, t, step);
         }
@@ -63,10 +93,14 @@ impl Classical {
     }
 
     pub fn fits(&self, course: &Course, exog: usize) -> bool {
-        self.spreads.len() == 1 + exog
+        [self.spreads.len(), self.effects.len()] == [1 + exog, exog]
             && course.inputs.len() == ERROR_LAGS + 2 * exog
             && self.smoother.is_whole()
             && self.corrector.check_loaded().is_ok()
+    }
+
+    fn smoothed(&self, course: &Course, t: u64) -> f64 {
+        self.smoother.predict(course.trend, t) + dot(&course.inputs[ERROR_LAGS..], &self.effects)
     }
 
     /// The smoother's value at the time `t`, and the correction to it.
@@ -74,9 +108,9 @@ impl Classical {
         for ((input, &value), &spread) in
             course.inputs[ERROR_LAGS..].iter_mut().zip(exog).zip(&self.spreads[1..])
         {
-            *input = standardise(value, spread).clamp(-30.0, 30.0);
+            *input = standardise_input(value, spread);
         }
-        (self.smoother.predict(course.trend, t), self.corrector.predict_one(&course.inputs).unwrap_or(0.0))
+        (self.smoothed(course, t), self.corrector.predict_one(&course.inputs).unwrap_or(0.0))
     }
 
     pub fn predict(&self, course: &mut Course, t: u64, exog: &[f64]) -> f64 {
@@ -86,7 +120,7 @@ impl Classical {
 
     /// Moves on as if `value`, predicted for the time `t`, had come true.
     pub fn suppose(&self, course: &mut Course, t: u64, value: f64) {
-        let error = standardise(value, self.spreads[0]) - self.smoother.predict(course.trend, t);
+        let error = standardise(value, self.spreads[0]) - self.smoothed(course, t);
         self.advance(course, error, error);
     }
 

@@ -85,19 +85,23 @@ impl Series<'_> {
         let mut best = self.tune(&mut smoother, split, 2);
         for _ in 0..if n >= 8 { 2 } else { 0 } {
             let fitted = self.adjusted(&smoother, split);
-            let trials = candidates(&self.adjusted(&smoother, n)).into_iter().map(|candidate| {
-                let mut trial = smoother.clone();
-                trial.cycles.push(fit_cycle(&fitted, self.start, candidate));
-                // Without the cycle, the level had to chase it.
-                let scores = [trial.gains.level, 0.1].map(|level| {
-                    self.score(Smoother { gains: Gains { level, ..trial.gains }, ..trial.clone() }, split)
+            let is_new = |(period, _): &(f64, usize)| {
+                smoother.cycles.iter().all(|cycle| (period / cycle.period - 1.0).abs() > 0.1)
+            };
+            let trials =
+                candidates(&self.adjusted(&smoother, n)).into_iter().filter(is_new).map(|candidate| {
+                    let mut trial = smoother.clone();
+                    trial.cycles.push(fit_cycle(&fitted, self.start, candidate));
+                    // Without the cycle, the level had to chase it.
+                    let scores = [trial.gains.level, 0.1].map(|level| {
+                        self.score(Smoother { gains: Gains { level, ..trial.gains }, ..trial.clone() }, split)
+                    });
+                    (scores[0].min(scores[1]) + 0.02 * (candidate.1 as f64).ln(), trial)
                 });
-                (scores[0].min(scores[1]) + 0.02 * (candidate.1 as f64).ln(), trial)
-            });
             let Some((_, mut trial)) = trials.min_by(|a, b| a.0.total_cmp(&b.0)) else { break };
             // The best of many trials looks a little good by chance, the more so on few values.
             let score = self.tune(&mut trial, split, 2);
-            if score > best - 0.1 - 20.0 / n as f64 {
+            if score > best - (0.1 + 20.0 / n as f64) * trial.cycles.len().pow(2) as f64 {
                 break;
             }
             (best, smoother) = (score, trial);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::Step;
 use crate::error::Result;
-use crate::filters::{Algorithm, Krlst, Rls};
+use crate::filters::{Krlst, Rls};
 use crate::models::calibration::Spread;
 use crate::{Config, Model};
 
@@ -78,6 +78,11 @@ impl Window {
     }
 }
 
+/// A small kernel filter that calibrates itself.
+pub(super) fn pilot() -> Result<Model> {
+    Config::new(Krlst { forgetting: 0.99999, regularization: 3e-3 }).max_centers(100).build()
+}
+
 /// The number of lags at which a small kernel filter or a linear one predicts `steps` best.
 pub(super) fn choose_lags(steps: &[Step]) -> Result<usize> {
     let standardised = |mut values: Vec<f64>| {
@@ -93,12 +98,8 @@ pub(super) fn choose_lags(steps: &[Step]) -> Result<usize> {
 
     let (mut best, mut inputs) = ((f64::MAX, 1), Vec::new());
     for lags in [2, 4, 7, 10, 14, 20, 28].into_iter().filter(|&lags| lags == 2 || 8 * lags <= steps.len()) {
-        let pilots = [
-            Algorithm::from(Krlst { forgetting: 1.0, regularization: 3e-3 }),
-            Rls { forgetting: 1.0, regularization: 0.1 }.into(),
-        ];
-        for (pilot, budget) in pilots.into_iter().zip([Some(100), None]) {
-            let (mut pilot, mut error) = (Config { max_centers: budget, ..Config::new(pilot) }.build()?, 0.0);
+        for mut pilot in [pilot()?, Config::new(Rls { forgetting: 1.0, regularization: 0.1 }).build()?] {
+            let mut error = 0.0;
             for t in (lags..steps.len()).filter(|&t| steps[t].is_observed) {
                 inputs.clear();
                 inputs.extend(values[t - lags..t].iter().copied().chain(exog.iter().map(|column| column[t])));

@@ -1,7 +1,7 @@
 //! Forecasting a series many steps ahead, with intervals.
 //!
 //! A filter predicts the next value from the last few, and is fed its own predictions to go further.
-//! Unless the lags are given, a classical smoother forecasts beside it, and the two are blended by
+//! Unless the lags are given, a second filter and a classical smoother forecast beside it, blended by
 //! how each has done at each horizon. The same record of past forecasts gives the intervals.
 
 mod classical;

@@ -29,11 +29,14 @@ pub(super) fn candidates(values: &[f64]) -> Vec<(f64, usize)> {
         let mean = |lag: usize| sums[lag] / (series.len() - lag) as f64;
         let near = |lag: usize, reach: usize| lag - reach..sums.len().min(lag + reach + 1);
         let is_peak = |lag: usize| near(lag, 1 + lag / 5).all(|other| sums[other] <= sums[lag]);
-        let is_strong = |lag: usize| sums[lag] > 1.5 * sums[0] / (series.len() as f64).sqrt() + 1e-12;
+        // A peak counts by how far it rises above the dip before it, since smooth series correlate anyway.
+        let rise = |lag: usize| sums[lag] - sums[1..lag].iter().copied().fold(f64::MAX, f64::min);
+        let is_strong =
+            |lag: usize| sums[lag].min(rise(lag)) > 1.5 * sums[0] / (series.len() as f64).sqrt() + 1e-12;
         let mut peaks: Vec<_> = (2..=longest.min(sums.len().saturating_sub(1)))
-            .filter(|&lag| is_strong(lag) && is_peak(lag))
+            .filter(|&lag| is_peak(lag) && is_strong(lag))
             .collect();
-        peaks.sort_by(|&a, &b| sums[b].total_cmp(&sums[a]));
+        peaks.sort_by(|&a, &b| rise(b).total_cmp(&rise(a)));
         for &lag in peaks.iter().take(2) {
             // The peaks at multiples of a period pin it down to a fraction of a step.
             let mut period = lag as f64;

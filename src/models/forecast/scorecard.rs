@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::filters::Recent;
+use crate::models::calibration::median;
 
 /// The horizons that are scored. Those between are interpolated, and those beyond extrapolated.
 pub(super) const HORIZONS: [usize; 16] = [1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40, 56, 80, 120, 180, 256];
@@ -10,15 +11,17 @@ pub(super) const HORIZONS: [usize; 16] = [1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40, 
 const KEPT: usize = 300;
 const ENOUGH: usize = 8;
 
-/// The filter's forecast and the classical one.
-pub(super) type Pair = [f64; 2];
+/// One number for each side of a forecast: the filter, its companion and the classical model.
+pub(super) type Sides = [f64; 3];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Line {
     /// The sizes of the blend's errors, each over the scale when it was made.
     errors: Recent,
-    /// The mean squared error of each of the pair, likewise.
-    losses: Pair,
+    /// The mean squared error of each side, with large errors tempered.
+    losses: Sides,
+    /// The mean logarithm of the sides' middle squared error, over the scale.
+    typical: f64,
     count: f64,
 }
 
@@ -30,11 +33,12 @@ pub(super) struct Scorecard {
     pub scale: f64,
     /// The one-step error, over the scale, beyond which a value is an anomaly; 0 if not yet known.
     alarm: f64,
+    last_error: f64,
 }
 
 impl Scorecard {
     pub fn new() -> Self {
-        Self { lines: Vec::new(), scale: 0.0, alarm: 0.0 }
+        Self { lines: Vec::new(), scale: 0.0, alarm: 0.0, last_error: 0.0 }
     }
 
     pub fn is_whole(&self) -> bool {
@@ -42,20 +46,24 @@ impl Scorecard {
     }
 
     /// Records the errors of a forecast for `HORIZONS[index]` steps, made when the scale was `scale`.
-    pub fn record(&mut self, index: usize, scale: f64, error: f64, errors: Pair) {
+    pub fn record(&mut self, index: usize, scale: f64, error: f64, errors: Sides) {
         if scale == 0.0 {
             return;
         }
         while self.lines.len() <= index {
-            self.lines.push(Line { errors: Recent::new(1), losses: [0.0; 2], count: 0.0 });
+            self.lines.push(Line { errors: Recent::new(1), losses: [0.0; 3], typical: 0.0, count: 0.0 });
         }
         let line = &mut self.lines[index];
         line.errors.push(KEPT, &[&[(error / scale).abs().min(1e30)]]);
         line.count += 1.0;
-        // An outlier, which both miss alike, must not wipe out the difference between them.
-        let cap = if line.count > 3.0 { 100.0 * line.losses[0].max(line.losses[1]) + 1e-6 } else { 1e60 };
-        for (loss, error) in line.losses.iter_mut().zip(errors) {
-            *loss += ((error / scale).powi(2).min(cap) - *loss) * (3.0 / (line.count + 2.0)).max(0.01);
+        // Each forecast has a bounded say, so that no outlier wipes out the differences between the sides.
+        let (rate, squares) =
+            ((3.0 / (line.count + 2.0)).max(0.005), errors.map(|error| (error / scale).powi(2).min(1e60)));
+        let middle = median(&mut squares.clone()) + 1e-6;
+        line.typical += 4.0 * rate.min(0.25) * (middle.ln() - line.typical);
+        let unit = middle + 300.0 * line.typical.exp();
+        for (loss, square) in line.losses.iter_mut().zip(squares) {
+            *loss += rate * ((square / unit).min(10.0) - *loss);
         }
         if index == 0 && line.count >= 32.0 && line.count % 16.0 == 0.0 {
             self.alarm = (3.0 * quantile(&line.errors, 0.9)).max(1.5 * quantile(&line.errors, 0.98));
@@ -65,7 +73,10 @@ impl Scorecard {
     /// Follows the size of the one-step errors. `noise` is the least that is not rounding.
     pub fn follow_scale(&mut self, error: f64, noise: f64) {
         let count = self.lines.first().map_or(0.0, |line| line.count);
-        let size = if count > 10.0 { error.abs().min(30.0 * self.scale) } else { error.abs() };
+        // A lone outlier is cut down to size, but two in a row are a change.
+        let size =
+            if count > 10.0 { error.abs().min(15.0 * self.scale.max(self.last_error)) } else { error.abs() };
+        self.last_error = size / 4.0;
         let rate = if self.scale == 0.0 { 1.0 } else { (3.0 / (count + 3.0)).max(0.01) };
         self.scale = (self.scale + rate * (size - self.scale)).max(noise);
     }
@@ -82,19 +93,23 @@ impl Scorecard {
         self.lines.iter().take_while(|line| line.errors.len() >= ENOUGH).count()
     }
 
-    /// The filter's share of a forecast for `horizon` steps.
-    pub fn share(&self, horizon: usize) -> f64 {
-        let share = |index: usize| {
-            let [ours, classical] = self.lines[index].losses;
-            1.0 / (1.0 + ((ours + 1e-12) / (classical + 1e-12)).min(1e30).powi(4))
+    /// Each side's share of a forecast for `horizon` steps.
+    pub fn shares(&self, horizon: usize) -> Sides {
+        let at = |index: usize| {
+            let merits = self.lines[index].losses.map(|loss| (loss + 1e-12).powi(-2));
+            merits.map(|merit| merit / merits.iter().sum::<f64>())
         };
+        let between =
+            |a: Sides, b: Sides, way: f64| std::array::from_fn(|side| a[side] + way * (b[side] - a[side]));
         let known = self.known();
         match HORIZONS[..known].iter().position(|&scored| scored >= horizon) {
-            _ if known == 0 => 0.5,
-            Some(0) => share(0),
-            Some(index) => share(index - 1) + (share(index) - share(index - 1)) * position(index, horizon),
-            // Further out, the classical side is the safer.
-            None => share(known - 1) * (HORIZONS[known - 1] as f64 / horizon as f64).sqrt(),
+            _ if known == 0 => [0.5, 0.0, 0.5],
+            Some(0) => at(0),
+            Some(index) => between(at(index - 1), at(index), position(index, horizon)),
+            // Further out, the classical side is the safest.
+            None => {
+                between([0.0, 0.0, 1.0], at(known - 1), (HORIZONS[known - 1] as f64 / horizon as f64).sqrt())
+            }
         }
     }
 

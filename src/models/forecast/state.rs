@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::classical::{Classical, Course};
 use super::history::{CAPACITY, History, Step};
-use super::lags::{Window, choose_lags};
-use super::scorecard::{HORIZONS, Pair, Scorecard};
+use super::lags::{Window, choose_lags, pilot};
+use super::scorecard::{HORIZONS, Scorecard, Sides};
 use crate::Model;
 use crate::error::{MAX_MAGNITUDE, Result};
 
@@ -15,7 +15,9 @@ const LAG_CHOICES: [u64; 5] = [32, 64, 128, 512, 2048];
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct State {
     pub filter: Model,
-    /// The classical side and the history are there only if the lags were left open.
+    /// These three are there only if the lags were left open. The companion is a small filter with
+    /// twice the lags: far ahead, two filters that go wrong differently are better than one.
+    companion: Option<Model>,
     pub classical: Option<Classical>,
     history: Option<History>,
     pub present: Path,
@@ -30,6 +32,7 @@ pub(super) struct State {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Path {
     pub window: Window,
+    long_window: Option<Window>,
     course: Option<Course>,
     /// The time of the next step, counted from the first observation.
     time: u64,
@@ -41,8 +44,8 @@ pub(super) struct Path {
 struct Trial {
     /// Kept only with exogenous inputs, which are known a step at a time.
     path: Option<Path>,
-    /// The blend and the pair, at each of the scored horizons reached so far.
-    forecasts: Vec<(f64, Pair)>,
+    /// The blend and the sides, at each of the scored horizons reached so far.
+    forecasts: Vec<(f64, Sides)>,
     /// The steps that it forecasts, and those that have passed.
     length: usize,
     age: usize,
@@ -51,11 +54,17 @@ struct Trial {
 
 impl State {
     pub fn new(template: &Model, lags: Option<usize>, exog: usize) -> Self {
-        let present =
-            Path { window: Window::new(lags.unwrap_or(2), exog), course: None, time: 0, horizon: 1 };
+        let present = Path {
+            window: Window::new(lags.unwrap_or(2), exog),
+            long_window: None,
+            course: None,
+            time: 0,
+            horizon: 1,
+        };
         let (history, range) = (lags.is_none().then(|| History::new(exog)), [f64::MAX, f64::MIN]);
         Self {
             filter: template.clone(),
+            companion: None,
             classical: None,
             history,
             present,
@@ -72,6 +81,7 @@ impl State {
                 path.course.as_ref().is_none_or(|course| classical.fits(course, exog))
             };
             path.window.fits(lags, exog)
+                && path.long_window.iter().all(|window| window.fits(lags.wrapping_mul(2), exog))
                 && self.classical.iter().all(has_course)
                 && path.time < 1 << 62
                 && (1..1 << 62).contains(&path.horizon)
@@ -83,11 +93,11 @@ impl State {
             && self.history.iter().all(|history| history.fits(exog))
             && self.classical.iter().all(|classical| classical.smoother.is_whole())
             && self.scorecard.is_whole()
-            && self.filter.check_loaded().is_ok()
+            && self.companion.iter().chain([&self.filter]).all(|filter| filter.check_loaded().is_ok())
     }
 
-    /// The blend and the pair for a path's next step.
-    fn predict(&self, path: &mut Path, exog: &[f64]) -> (f64, Pair) {
+    /// The blend and the sides for a path's next step.
+    fn predict(&self, path: &mut Path, exog: &[f64]) -> (f64, Sides) {
         // Fed its own output, a model can run away. No trend goes twice as fast as the range has grown.
         let [low, high] = self.range;
         let margin =
@@ -98,21 +108,34 @@ impl State {
         };
         let ours = bounded(path.window.predict(&self.filter, exog));
         let (Some(classical), Some(course)) = (&self.classical, &mut path.course) else {
-            return (ours, [ours; 2]);
+            return (ours, [ours; 3]);
         };
-        let theirs = bounded(classical.predict(course, path.time, exog));
-        (theirs + self.scorecard.share(path.horizon) * (ours - theirs), [ours, theirs])
+        let second = self
+            .companion
+            .as_ref()
+            .zip(path.long_window.as_mut())
+            .map(|(filter, window)| window.predict(filter, exog));
+        let sides = [ours, second.map_or(ours, bounded), bounded(classical.predict(course, path.time, exog))];
+        (
+            ours + sides
+                .iter()
+                .zip(self.scorecard.shares(path.horizon))
+                .map(|(side, share)| share * (side - ours))
+                .sum::<f64>(),
+            sides,
+        )
     }
 
     /// Forecasts a path's next step, and moves on as if that had come true.
-    pub fn imagine(&self, path: &mut Path, exog: &[f64]) -> (f64, Pair) {
-        let (blend, [ours, theirs]) = self.predict(path, exog);
+    pub fn imagine(&self, path: &mut Path, exog: &[f64]) -> (f64, Sides) {
+        let (blend, sides @ [ours, second, theirs]) = self.predict(path, exog);
         path.window.push(ours, false);
+        path.long_window.iter_mut().for_each(|window| window.push(second, false));
         if let (Some(classical), Some(course)) = (&self.classical, &mut path.course) {
             classical.suppose(course, path.time, theirs);
         }
         (path.time, path.horizon) = (path.time + 1, path.horizon + 1);
-        (blend, [ours, theirs])
+        (blend, sides)
     }
 
     /// Takes one step, with NaN for a gap. Returns the forecast for it, and whether the value is an
@@ -120,14 +143,19 @@ impl State {
     pub fn step(&mut self, template: &Model, value: f64, exog: &[f64]) -> Result<(f64, bool)> {
         self.history.iter_mut().try_for_each(History::reserve)?;
         let mut present = self.present.clone();
-        let (guess, pair) = self.predict(&mut present, exog);
-        let step =
-            Step { value: if value.is_nan() { guess } else { value }, is_observed: !value.is_nan(), exog };
+        let (guess, sides) = self.predict(&mut present, exog);
+        // A value far beyond all before it is bridged like a gap, unless the next bears it out.
+        let ([low, high], is_free) =
+            (self.range, self.history.is_some() && present.time > 30 && present.horizon == 1);
+        let is_wild = is_free && high > low && (value - value.clamp(low, high)).abs() > 3.1 * (high - low);
+        let is_observed = !value.is_nan() && !is_wild;
+        let step = Step { value: if is_observed { value } else { guess }, is_observed, exog };
         let trials = self.advance_trials(exog);
         present.window.teach(&mut self.filter, step)?;
         self.score_trials(trials, step);
 
-        let is_anomaly = step.is_observed && self.scorecard.is_anomaly(value - guess, present.horizon);
+        let is_anomaly =
+            is_wild || (is_observed && self.scorecard.is_anomaly(value - guess, present.horizon));
         if step.is_observed {
             self.range = [self.range[0].min(value), self.range[1].max(value)];
             if present.horizon == 1 && present.time > 0 {
@@ -135,7 +163,7 @@ impl State {
                     0,
                     self.scorecard.scale,
                     value - guess,
-                    pair.map(|guess| value - guess),
+                    sides.map(|guess| value - guess),
                 );
                 self.scorecard.follow_scale(
                     value - guess,
@@ -144,6 +172,11 @@ impl State {
             }
         }
         present.window.push(step.value, step.is_observed);
+        if let (Some(companion), Some(window)) = (&mut self.companion, &mut present.long_window) {
+            // It calibrates itself, so a sample that it refuses is only passed over.
+            let _ = window.teach(companion, step);
+            window.push(step.value, step.is_observed);
+        }
         if let (Some(classical), Some(course)) = (&mut self.classical, &mut present.course) {
             classical.follow(course, present.time, step);
         }
@@ -180,8 +213,10 @@ impl State {
         self.trials.retain(|trial| trial.path.is_none());
         if LAG_CHOICES.contains(&time) {
             let lags = choose_lags(&steps)?;
-            if lags != self.present.window.lags() {
+            if lags != self.present.window.lags() || self.companion.is_none() {
+                let (companion, long_window) = Window::replay(&pilot()?, 2 * lags, &steps)?;
                 (self.filter, self.present.window) = Window::replay(template, lags, &steps)?;
+                (self.companion, self.present.long_window) = (Some(companion), Some(long_window));
             }
         }
         Ok(())
@@ -192,7 +227,7 @@ impl State {
     fn launch_trial(&mut self, is_self_contained: bool) {
         let time = self.present.time as f64;
         // Golden-ratio steps fall in with no period of the series.
-        let reach = (1.5 + 150.0 / time.sqrt()) / (time * 0.618_033_988_749_895).fract();
+        let reach = (1.0 + 80.0 / time.sqrt()) / (time * 0.618_033_988_749_895).fract();
         let length =
             HORIZONS.into_iter().rfind(|&horizon| horizon as f64 <= reach.min(2.0 * time)).unwrap_or(1);
         if length > 1 && self.scorecard.scale > 0.0 {
@@ -232,13 +267,13 @@ impl State {
         self.trials.retain_mut(|trial| {
             trial.age += 1;
             if let (true, Ok(index @ 1..)) = (step.is_observed, HORIZONS.binary_search(&trial.age))
-                && let Some(&(blend, pair)) = trial.forecasts.get(index)
+                && let Some(&(blend, sides)) = trial.forecasts.get(index)
             {
                 self.scorecard.record(
                     index,
                     trial.scale,
                     step.value - blend,
-                    pair.map(|guess| step.value - guess),
+                    sides.map(|guess| step.value - guess),
                 );
             }
             trial.age < trial.length
