@@ -7,9 +7,8 @@ import sys
 import time
 
 import numpy as np
-from matplotlib.figure import Figure
-
 import rkaf
+from matplotlib.figure import Figure
 from rkaf.datasets import embed, mackey_glass
 
 rng = np.random.default_rng(0)

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import numba
 import numpy as np
-
 import rkaf
 
 STEP = 0.3

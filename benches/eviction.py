@@ -6,7 +6,6 @@ The rival rules are run in the NumPy reference, and hand the coefficient on as o
 """
 
 import numpy as np
-
 import rkaf
 
 N = 20_000

@@ -10,9 +10,8 @@ import tempfile
 import time
 
 import numpy as np
-from scale import memory, seconds
-
 import rkaf
+from scale import memory, seconds
 
 KEYS, ROWS = 100_000, 5_000_000
 MODEL = rkaf.QKLMS(rkaf.Gaussian(0.7), quantization=0.7)
@@ -30,12 +29,14 @@ def sizes():
         np.mean([fleet[key].n_centers_ for key in range(0, KEYS, 100)]),
     )
     print(
-        f"{centers:.1f} centres a key: {held:.0f} bytes held, {held - 24 * centers:.0f} of them overhead; {len(fleet.to_bytes()) / KEYS:.0f} saved"
+        f"{centers:.1f} centres a key: {held:.0f} bytes held, "
+        f"{held - 24 * centers:.0f} of them overhead; {len(fleet.to_bytes()) / KEYS:.0f} saved"
     )
     series = rkaf.datasets.mackey_glass(10_000, noise=0.01)
     for f in (rkaf.QKLMS(), rkaf.KRLST(), rkaf.AutoFilter()):
         print(
-            f"{f!r}, 4 features: {len(copy.copy(f).fit(*rkaf.datasets.embed(series, 4)).to_bytes()) / 1e3:.0f} kB saved"
+            f"{f!r}, 4 features: "
+            f"{len(copy.copy(f).fit(*rkaf.datasets.embed(series, 4)).to_bytes()) / 1e3:.0f} kB saved"
         )
     print(f"Forecaster(): {len(rkaf.Forecaster().fit(series).to_bytes()) / 1e3:.0f} kB saved")
 
@@ -55,7 +56,8 @@ def throughput():
             times[threads].append(seconds(fleet.run, keys[:batch], X[:batch], y[:batch]))
         one, two = (batch / min(taken) / 1e6 for taken in times.values())
         print(
-            f"{name} keys, batches of {batch:,}: {one:.1f} million a second on one core, {two:.1f} on two ({two / one:.2f}x)"
+            f"{name} keys, batches of {batch:,}: {one:.1f} million a second on one core, "
+            f"{two:.1f} on two ({two / one:.2f}x)"
         )
 
 
@@ -86,7 +88,8 @@ def on_spark():
             ).awaitTermination()
             if keys > 10:  # the first round only warms the workers
                 print(
-                    f"{keys} keys, {rows:,} rows: batch {rows / batch:,.0f} rows a second, streaming {rows / (time.perf_counter() - start):,.0f}"
+                    f"{keys} keys, {rows:,} rows: batch {rows / batch:,.0f} rows a second, "
+                    f"streaming {rows / (time.perf_counter() - start):,.0f}"
                 )
 
 

@@ -12,10 +12,9 @@ import time
 import warnings
 
 import numpy as np
+import rkaf
 from river.datasets import AirlinePassengers
 from statsmodels.datasets import co2, elnino, sunspots
-
-import rkaf
 
 STEPS = 20
 

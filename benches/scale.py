@@ -14,7 +14,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-
 import rkaf
 
 rng = np.random.default_rng(0)
@@ -80,7 +79,8 @@ def threads_beside_a_busy_core():
         hog.kill()
     os.sched_setaffinity(0, cores)
     print(
-        f"with one of two cores busy, two threads take {np.mean(times[2]) / np.mean(times[1]):.2f} times as long as one"
+        "with one of two cores busy, two threads take "
+        f"{np.mean(times[2]) / np.mean(times[1]):.2f} times as long as one"
     )
 
 
@@ -109,7 +109,8 @@ def soak():
             taken = seconds(f.run, X, np.sin(X[:, 0]))
             if million in (3, 51, 99):
                 print(
-                    f"  {million + 1:3} million: {1e3 * taken:.0f} ns a sample, {memory() / 1e6:.0f} MB, {f.n_centers_} centres",
+                    f"  {million + 1:3} million: {1e3 * taken:.0f} ns a sample, "
+                    f"{memory() / 1e6:.0f} MB, {f.n_centers_} centres",
                     flush=True,
                 )
 

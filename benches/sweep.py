@@ -9,7 +9,6 @@ import dataclasses
 import time
 
 import numpy as np
-
 import rkaf
 
 FEATURES = (1, 2, 3, 7, 16, 33, 100, 500)

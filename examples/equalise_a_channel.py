@@ -1,7 +1,6 @@
 """Equalise QPSK through a nonlinear channel with complex taps: first from pilots, then from decisions."""
 
 import numpy as np
-
 import rkaf
 
 rng = np.random.default_rng(0)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-
 import rkaf
 
 rng, hours = np.random.default_rng(0), pd.date_range("2026-03-01", periods=24 * 42, freq="h")
@@ -17,5 +16,6 @@ mean, lower, upper = forecaster.forecast(48, level=0.9)
 print("periods:", forecaster.periods_)
 print("anomalies:", *forecaster.anomalies_)
 print(
-    f"error {(mean - truth).abs().mean():.2f} degrees; {future.between(lower, upper).mean():.0%} inside the interval"
+    f"error {(mean - truth).abs().mean():.2f} degrees; "
+    f"{future.between(lower, upper).mean():.0%} inside the interval"
 )

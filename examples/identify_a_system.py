@@ -1,7 +1,6 @@
 """Identify a filter followed by a saturating amplifier, and track it through a change."""
 
 import numpy as np
-
 import rkaf
 
 rng = np.random.default_rng(0)

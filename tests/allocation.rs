@@ -45,6 +45,14 @@ fn a_full_filter_allocates_nothing() {
         Klms::default().into(),
         Qklms::default().into(),
         Knlms::default().into(),
+        Kap::default().into(),
+        Qkapa::default().into(),
+        Qkmcc::default().into(),
+        Krls::default().into(),
+        Qkrls::default().into(),
+        SwKrls::default().into(),
+        FbKrls::default().into(),
+        Krlst::default().into(),
         MknlmsBt { min_centers: Some(20), ..Default::default() }.into(),
     ];
     for algorithm in algorithms {

@@ -8,9 +8,8 @@ import signal
 import sys
 from pathlib import Path
 
-from pyspark.sql import SparkSession
-
 import rkaf
+from pyspark.sql import SparkSession
 
 MODEL = rkaf.QKLMS(max_centers=30)
 COLUMNS = {"key": "sensor", "time": "at", "features": ["a", "b"], "target": "y"}

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from support import FILTERS, KERNEL_FILTERS, ROOT, build, stream
-
 import rkaf
+from support import FILTERS, KERNEL_FILTERS, ROOT, build, stream
 
 
 @dataclass

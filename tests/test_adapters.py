@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import river.checks
+import rkaf
 from river import datasets, dummy, evaluate, metrics, preprocessing, stats
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -11,8 +12,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 from support import FILTERS, score, stream
-
-import rkaf
 
 EXCEPTIONS = {
     "check_do_not_raise_errors_in_init_or_set_params": "a bad parameter is refused where it is given",

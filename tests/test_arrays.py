@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+import rkaf
 from numpy.testing import assert_allclose, assert_array_equal
 from support import FILTERS, build, stream
-
-import rkaf
 
 
 def misaligned(array):

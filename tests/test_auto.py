@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from support import measured_series, score, stream
-
 import rkaf
 from rkaf.datasets import embed
+from support import measured_series, score, stream
 
 rng, clock = np.random.default_rng(0), np.arange(3000)
 normal = rng.normal(size=(3000, 20))

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
+import rkaf
 from numpy.testing import assert_allclose, assert_array_equal
 from support import KERNEL_FILTERS, measured_series, score, stream
-
-import rkaf
 
 CALIBRATING = [*KERNEL_FILTERS, rkaf.AutoFilter]
 

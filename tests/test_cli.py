@@ -7,7 +7,6 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-
 from rkaf.cli import main
 
 DAYS = pd.date_range("2024-01-01", periods=90, name="Date")

@@ -6,11 +6,10 @@ import pickle
 
 import numpy as np
 import pytest
+import rkaf
 from numpy.testing import assert_allclose, assert_array_equal
 from subjects import SUBJECTS, Subject
 from support import PUBLIC, ROOT, fields
-
-import rkaf
 
 
 @pytest.fixture(params=SUBJECTS, ids=lambda subject: subject.name)
@@ -146,7 +145,7 @@ def test_an_assignment_takes_effect_or_raises(subject, seen):
         try:
             setattr(model, name, changed)
         except ValueError as error:
-            assert seen > 0  # noqa: PT017
+            assert seen > 0
             assert "reset" in str(error)  # noqa: PT017
             changed = value
         assert getattr(model, name) == getattr(rkaf.from_bytes(model.to_bytes()), name) == changed

@@ -173,7 +173,10 @@ def test_twins_have_the_same_signature(cls):
 )
 def test_on_the_other_levels(level):
     """The rest of this file again."""
-    code = f"import sys, pytest, rkaf; assert rkaf.simd_level() == {level!r}; sys.exit(pytest.main(sys.argv[1:]))"
+    code = (
+        f"import sys, pytest, rkaf; assert rkaf.simd_level() == {level!r}; "
+        "sys.exit(pytest.main(sys.argv[1:]))"
+    )
     command = [sys.executable, "-c", code, "-qx", __file__, "-k", "not other_levels"]
     done = subprocess.run(command, env={**os.environ, "RKAF_SIMD": level}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -4,9 +4,8 @@ import re
 import runpy
 
 import pytest
-from support import ROOT
-
 import rkaf
+from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

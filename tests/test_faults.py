@@ -6,10 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import rkaf
 from numpy.testing import assert_array_equal
 from support import FILTERS, build, python, score, stream
-
-import rkaf
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and signals")
 

@@ -5,10 +5,9 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
+import rkaf
 from numpy.testing import assert_array_equal
 from support import stream
-
-import rkaf
 
 QKLMS = rkaf.QKLMS(rkaf.Gaussian(0.5))
 

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+import rkaf
 from numpy.testing import assert_allclose, assert_array_equal
 from support import measured_series
-
-import rkaf
 
 rng, clock = np.random.default_rng(0), np.arange(2400)
 NOISE = rng.normal(size=2400)

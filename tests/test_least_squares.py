@@ -4,10 +4,9 @@ import os
 
 import numpy as np
 import pytest
+import rkaf
 from numpy.testing import assert_allclose
 from support import score, stream
-
-import rkaf
 
 KERNEL = rkaf.Gaussian(0.6)
 LENGTH = int(os.environ.get("RKAF_ORDEAL", 1_000_000))

@@ -6,11 +6,10 @@ import zlib
 
 import numpy as np
 import pytest
+import rkaf
 from numpy.testing import assert_array_equal
 from subjects import SUBJECTS
 from support import python, stream
-
-import rkaf
 
 unix = pytest.mark.skipif(os.name != "posix", reason="needs resource limits and links")
 

@@ -10,10 +10,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import rkaf
 from numpy.testing import assert_allclose, assert_array_equal
 from support import ROOT, stream
-
-import rkaf
 
 if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
     pytest.skip("the Spark tests need Java 17 or later", allow_module_level=True)

@@ -18,7 +18,7 @@ def as_numbers(name: str, values: ArrayLike) -> Array:
     elif hasattr(values, "tocsr"):
         raise TypeError(f"{name} is sparse, which is not supported; pass {name}.toarray()")
     elif hasattr(values, "_mask") and np.ma.is_masked(values):
-        row = np.argwhere(np.atleast_1d(np.ma.getmaskarray(values)))[0, 0]
+        row = np.argwhere(np.atleast_1d(np.ma.getmaskarray(np.asanyarray(values))))[0, 0]
         raise ValueError(f"{name} has a masked value at index {row}; drop it or fill it in")
     else:
         try:
@@ -31,7 +31,7 @@ def as_numbers(name: str, values: ArrayLike) -> Array:
         array = _from_objects(name, array)
     if array.dtype.kind not in "biufc":
         raise TypeError(f"{name} must hold numbers, got dtype {array.dtype}")
-    return np.require(array, complex if array.dtype.kind == "c" else float, "CA")
+    return np.require(array, complex if array.dtype.kind == "c" else float, ["C", "A"])
 
 
 def _from_objects(name: str, array: Array) -> Array:
@@ -133,7 +133,8 @@ def read_inputs(
     check_names(known.names, names)
     if array.shape[1] != known.n_features:
         raise ValueError(
-            f"{name} has {array.shape[1]} features, but {owner} is expecting {known.n_features} features as input"
+            f"{name} has {array.shape[1]} features, "
+            f"but {owner} is expecting {known.n_features} features as input"
         )
     return _split(name, array, known.complex_inputs), known
 

@@ -55,7 +55,11 @@ class Timeline:
         if self.unit == "instant":
             index = pd.DatetimeIndex(ticks.astype("M8[ns]"), name=self.name)
             return index.tz_localize("UTC").tz_convert(self.zone) if self.zone else index
-        days = np.busday_offset("1970-01-01", ticks) if self.unit == "weekday" else ticks.astype("M8[D]")
+        days = (
+            np.busday_offset(np.datetime64(0, "D"), ticks)
+            if self.unit == "weekday"
+            else ticks.astype("M8[D]")
+        )
         if self.unit == "month":
             first, following = (months.astype("M8[M]").astype("M8[D]") for months in (ticks, ticks + 1))
             days = np.minimum(first + (self.day - 1), following - 1)

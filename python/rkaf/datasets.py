@@ -44,7 +44,7 @@ def _noisy(values: Array, noise: float, seed: Seed) -> Floats:
 
 def static_target(X: Floats) -> Floats:
     """The mixture of two Gaussians that `static_function` samples."""
-    return 0.2 * (np.exp(-((X[:, 0] + 1) ** 2) / 2) + np.exp(-((X[:, 0] - 1) ** 2) / 2))
+    return np.asarray(0.2 * (np.exp(-((X[:, 0] + 1) ** 2) / 2) + np.exp(-((X[:, 0] - 1) ** 2) / 2)))
 
 
 def static_function(n: int, *, noise: float = 0.2, seed: Seed = 0) -> tuple[Floats, Floats]:

@@ -37,7 +37,7 @@ def _keys(keys: Any) -> Any:
     is_whole = array.dtype.kind in "iu" and np.can_cast(array.dtype, np.int64)
     if array.dtype.kind in "mM":
         raise TypeError(f"keys must be strings or whole numbers, got dtype {array.dtype}")
-    return np.require(array, np.int64, "CA") if is_whole else array.tolist()
+    return np.require(array, np.int64, ["C", "A"]) if is_whole else array.tolist()
 
 
 @dataclass(eq=False, repr=False)
@@ -128,11 +128,11 @@ class Fleet(Wrapper, native=_native.Fleet):
         return bool(self._model.contains(key))
 
     def __iter__(self) -> Iterator[Key]:
-        return iter(self._model.keys())
+        return iter(self.keys())
 
     def __len__(self) -> int:
         return int(self._model.size())
 
     def keys(self) -> list[Key]:
         """The keys in order: numbers, then strings."""
-        return list(self)
+        return list(self._model.keys())

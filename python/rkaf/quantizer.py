@@ -39,7 +39,7 @@ class Quantizer(Parameters, Persistent, native=_native.Quantizer):
 
     def quantize(self, X: ArrayLike) -> NDArray[np.intp]:
         """The index of each row's centre, adding centres as it goes. Ties go to the oldest."""
-        return self._model.quantize(as_rows("X", as_real("X", X)))
+        return np.asarray(self._model.quantize(as_rows("X", as_real("X", X))))
 
     def reset(self) -> Quantizer:
         """Forget the centres, and return the quantizer."""
@@ -49,9 +49,9 @@ class Quantizer(Parameters, Persistent, native=_native.Quantizer):
     @property
     def centers_(self) -> Floats:
         """A copy of the centres, of shape (n_centers, n_features), oldest first."""
-        return self._model.centers()
+        return np.asarray(self._model.centers())
 
     @property
     def n_centers_(self) -> int:
         """The number of centres."""
-        return self._model.n_centers()
+        return int(self._model.n_centers())

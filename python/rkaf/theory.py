@@ -71,7 +71,7 @@ def rkhs_norm(filter: Expansion) -> float:
         values = filter.contributions(filter.centers_)
     else:
         values = filter.predict(filter.centers_) - filter.intercept_
-    return math.sqrt(max(0.0, np.vdot(filter.coef_, values).real))
+    return math.sqrt(max(0.0, float(np.vdot(filter.coef_, values).real)))
 
 
 def matching_coherence(

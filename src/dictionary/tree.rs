@@ -130,7 +130,8 @@ impl Tree {
         found.push(self.root as u32);
         let mut next = 0;
         for _ in 0..self.depth() {
-            for _ in next..found.len() {
+            let level_end = found.len();
+            while next < level_end {
                 let node = found[next] as usize;
                 let gaps = self.gaps(simd, node, x).0;
                 let near = gaps[0].simd_le(reach * SLACK).to_bitmask()

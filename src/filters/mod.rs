@@ -1,6 +1,6 @@
-//! The algorithms: one short file each, behind the [`Filter`] trait.
+//! The algorithms: one short file each, behind the `Filter` trait.
 //!
-//! An algorithm is a struct of its parameters. What it learns is kept apart, in its [`State`].
+//! An algorithm is a struct of its parameters. What it learns is kept apart, in its `State`.
 
 mod basis;
 mod family;

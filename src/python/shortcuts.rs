@@ -62,7 +62,7 @@ fn with_plain_row(
     let (mut short, mut long) = ([0.0; 32], Vec::new());
     let row = read_plain_row(x, |len| match len {
         ..=32 => Some(&mut short[..len]),
-        ..=crate::MAX_COLUMNS => {
+        33..=crate::MAX_COLUMNS => {
             long.resize(len, 0.0);
             Some(&mut long[..])
         }

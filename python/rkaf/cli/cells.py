@@ -9,7 +9,10 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"]
-DATE = r"\d{4}[-/]\d{1,2}(?:$|[-/]\d)|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}/\d{4}$|.*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/ .,]+\d"
+DATE = (
+    r"\d{4}[-/]\d{1,2}(?:$|[-/]\d)|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}/\d{4}$"
+    r"|.*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/ .,]+\d"
+)
 
 
 def is_missing(cells: Any) -> Any:
@@ -29,7 +32,10 @@ def _as_numbers(cells: Any, decimal: str) -> Any:
     """NaN for a cell that is not a number with this decimal mark, and perhaps groups of thousands."""
     marks = rf"[{',' if decimal == '.' else '.'}'’   ]"
     plain = cells.str.replace("−", "-")
-    pattern = rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{marks}\d{{3}})+)(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    pattern = (
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{marks}\d{{3}})+)(?:[{decimal}]\d*)?|[{decimal}]\d+)"
+        r"(?:[eE][-+]?\d+)?"
+    )
     return (
         plain.where(plain.str.fullmatch(pattern), "nan")
         .str.replace(marks, "", regex=True)
@@ -61,7 +67,8 @@ def to_numbers(cells: Any, decimal: str | None, hint: Any) -> Any:
         return readings[mark]
     line = (first.notna() & (first != others[0])).idxmax()
     raise ValueError(
-        f"line {line}: {cells[line]!r} may have a decimal mark or a thousands mark; pass --decimal . or --decimal ,"
+        f"line {line}: {cells[line]!r} may have a decimal mark or a thousands mark; "
+        "pass --decimal . or --decimal ,"
     )
 
 
@@ -114,6 +121,7 @@ def to_dates(cells: Any, order: str | None) -> Any:
         if not other.equals(whole[0]):
             line = (other != whole[0]).idxmax()
             raise ValueError(
-                f"line {line}: {cells[line]!r} may be day first or month first; pass --dates dmy or --dates mdy"
+                f"line {line}: {cells[line]!r} may be day first or month first; "
+                "pass --dates dmy or --dates mdy"
             )
     return whole[0]

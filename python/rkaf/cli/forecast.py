@@ -73,14 +73,16 @@ def read_series(table: Table, options: argparse.Namespace) -> Any:
     if time is None:
         if table.empty_lines and not options.empty_rows:
             raise ValueError(
-                f"line {table.empty_lines[0]} is empty, which may be a missing value; pass --empty-rows gap or --empty-rows skip"
+                f"line {table.empty_lines[0]} is empty, which may be a missing value; "
+                "pass --empty-rows gap or --empty-rows skip"
             )
         gaps = table.empty_lines if options.empty_rows == "gap" else []
         return values.reindex(sorted([*values.index, *gaps])).reset_index(drop=True)
     times = table.times(time)
     for line in times.index[times.duplicated()][:1]:
         raise ValueError(
-            f"line {line} repeats the time {times[line]} of line {(times == times[line]).idxmax()}; --time none takes the rows as they come"
+            f"line {line} repeats the time {times[line]} of line {(times == times[line]).idxmax()}; "
+            "--time none takes the rows as they come"
         )
     values = common.in_time_order(values, times)
     return values.set_axis(times[values.index].rename(None))

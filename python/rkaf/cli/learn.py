@@ -45,7 +45,8 @@ def run(options: argparse.Namespace) -> None:
         raise ValueError("no row has a number in every column; choose the columns with --features")
     if len(whole) < len(rows):
         tell(
-            f"Passing over {len(rows) - len(whole)} rows with empty cells, the first at line {rows.index.difference(whole.index)[0]}."
+            f"Passing over {len(rows) - len(whole)} rows with empty cells, "
+            f"the first at line {rows.index.difference(whole.index)[0]}."
         )
 
     X, y, half = whole.iloc[:, :-1], whole.iloc[:, -1].to_numpy(), len(whole) // 2

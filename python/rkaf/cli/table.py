@@ -115,7 +115,8 @@ class Table:
             numbers = cells.to_numbers(text, self.options.decimal, lambda: ".")
             for line in numbers.index[numbers % 1 != 0][:1]:
                 raise ValueError(
-                    f"line {line}: {text[line]!r} in column {name!r} is no date or whole number; --time none takes the rows as they come"
+                    f"line {line}: {text[line]!r} in column {name!r} is no date or whole number; "
+                    "--time none takes the rows as they come"
                 )
             return numbers.astype("int64")
         for following in self.frame.columns[self.frame.columns.get_loc(name) + 1 :][:1]:
@@ -204,7 +205,8 @@ def _trim(grid: Any, separator: str, width: int, options: argparse.Namespace) ->
     is_data = (has_value | is_absent).all(axis=1) & (has_value.any(axis=1) | (top != "").all(axis=1))
     if not valued or not is_data.any():
         raise ValueError("the file has no column of numbers")
-    # A title can hold numbers, so the rows begin after a line that is all names, if one comes before any full row.
+    # A title can hold numbers, so the rows begin after a line that is all names,
+    # if one comes before any full row.
     is_header = (
         (top != "").all(axis=1) & ~(has_value | is_absent).any(axis=1) & (has_value.all(axis=1).cumsum() == 0)
     )

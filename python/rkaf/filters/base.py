@@ -38,6 +38,7 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
     A bad batch raises `ValueError` or `TypeError`, and nothing is learned from it.
     """
 
+    _model: _native.Model
     _algorithm: ClassVar[str]
     _classes: ClassVar[dict[str, type[Filter]]] = {}
 

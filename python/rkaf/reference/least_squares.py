@@ -133,8 +133,8 @@ class KRLST(LeastSquares):
         """After forgetting: the covariance, and the expansion, novelty and variance of `x`."""
         k, G = self._values(x)[:, 0], self._gram()
         S, b = self.forgetting * self.covariance + (1 - self.forgetting) * G, solve(G, k)
-        novelty = max(self._own(x) + self._JITTER - k @ b, 0.0)
-        return S, b, novelty, max(novelty + b @ S @ b, 0.0)
+        novelty = max(float(self._own(x) + self._JITTER - k @ b), 0.0)
+        return S, b, novelty, max(float(novelty + b @ S @ b), 0.0)
 
     def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
         S, b, novelty, variance = self._prior(x)

@@ -11,6 +11,8 @@ const REVIEW: u64 = 64;
 const SCOUTED: u64 = 128;
 /// The latest rows on which the shelved team is tried.
 const TRIAL: usize = 32;
+/// A change of scale that outlasts this many reviews is more than a lull or a burst.
+const PATIENCE: u8 = 5;
 
 /// The case that the veterans are out of date.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -20,6 +22,8 @@ pub(super) struct Doubt {
     pub onset: u64,
     /// How many times in a row they have soon had to start again.
     restarts: u8,
+    /// At how many reviews in a row their scales have not suited the latest rows.
+    misfits: u8,
 }
 
 fn is_veteran(role: usize) -> bool {
@@ -41,8 +45,14 @@ impl Mixture {
         if !self.now.is_multiple_of(REVIEW) || self.now < SCOUTED {
             return Ok(());
         }
+        let teams = self.veterans.as_ref().zip(self.scouts.as_ref());
+        let is_misfit = teams.is_some_and(|(veterans, scouts)| veterans.is_unlike(scouts));
+        self.doubt.misfits = if is_misfit { self.doubt.misfits.saturating_add(1) } else { 0 };
         if self.is_shelf_better() {
             self.bring_back_shelf();
+        } else if self.doubt.misfits >= PATIENCE {
+            self.doubt.onset = self.now.saturating_sub(u64::from(PATIENCE) * REVIEW);
+            self.start_again()?;
         } else if self.has_changed() {
             self.start_again()?;
         } else if self.is_outgrown() {
@@ -75,7 +85,7 @@ impl Mixture {
         let rows = self.now - self.since;
         let next = match rows {
             ..32 => (rows + 1).max(3 * rows / 2).min(32),
-            ..512 => 2 * rows,
+            32..512 => 2 * rows,
             _ => 4 * rows,
         };
         self.due =
@@ -162,7 +172,7 @@ impl Mixture {
         let working = self.working();
         self.records[0].pardon(is_veteran, &working, 1.0);
         self.records[0].rejuvenate();
-        self.doubt = Doubt { evidence: 0.0, onset: self.now, ..self.doubt };
+        self.doubt = Doubt { evidence: 0.0, onset: self.now, misfits: 0, ..self.doubt };
     }
 
     /// Kernel members that are far behind stop costing time, until the veterans are next rebuilt.

@@ -100,6 +100,12 @@ impl Team {
         columns.all(|((value, spread), limit)| (value - spread.level).abs() <= *limit)
     }
 
+    /// Whether every column has a very different spread in the `other` team's rows.
+    pub fn is_unlike(&self, other: &Self) -> bool {
+        let mut pairs = self.scales.spreads.iter().zip(&other.scales.spreads);
+        pairs.all(|(a, b)| a.deviation.max(b.deviation) > 1.6 * a.deviation.min(b.deviation))
+    }
+
     pub fn finds_strange(&self, y: &[f64]) -> bool {
         self.scales.spreads[self.linear_fit.features()..]
             .iter()

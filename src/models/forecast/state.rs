@@ -104,7 +104,7 @@ impl State {
             (high - low) * (0.1 + 2.0 * path.horizon as f64 / self.present.time.clamp(1, 2000) as f64);
         let bounded = |value: f64| {
             let value = if path.horizon > 1 { value.max(low - margin).min(high + margin) } else { value };
-            value.max(-MAX_MAGNITUDE).min(MAX_MAGNITUDE)
+            if value.is_nan() { low } else { value.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE) }
         };
         let ours = bounded(path.window.predict(&self.filter, exog));
         let (Some(classical), Some(course)) = (&self.classical, &mut path.course) else {
