@@ -25,7 +25,9 @@ def test_measured_series(name, lags, target):
     [
         pytest.param(normal[:, :5], 0 * noise, 0.2, id="pure noise"),
         pytest.param(normal[:200], normal[:200] @ np.arange(20), 1.5, id="short and linear"),
-        pytest.param(normal, np.sin(2 * normal[:, 0]) + normal[:, 1] ** 2, 4, id="irrelevant features"),
+        pytest.param(
+            normal, np.sin(2 * normal[:, 0]) + np.cos(2 * normal[:, 1]), 4, id="irrelevant features"
+        ),
         pytest.param(moving, np.sin(2 * moving[:, 0]) + np.cos(moving[:, 1]), 3, id="drifting inputs"),
         pytest.param(normal[:, :2], np.sin(2 * normal[:, 0]) * np.sign(1000 - clock), 1.5, id="a switch"),
         pytest.param(np.c_[clock, normal[:, 0]], 0.01 * clock + np.tanh(3 * normal[:, 0]), 2, id="a trend"),

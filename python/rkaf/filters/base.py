@@ -38,7 +38,6 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
     A bad batch raises `ValueError` or `TypeError`, and nothing is learned from it.
     """
 
-    _model: _native.Model
     _algorithm: ClassVar[str]
     _classes: ClassVar[dict[str, type[Filter]]] = {}
 
@@ -201,7 +200,8 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         return self._coefficients()[:, 0]
 
     def _coefficients(self) -> Array:
-        table, columns = self._model.coefficients(), self._columns()
+        table: Array = self._model.coefficients()
+        columns = self._columns()
         if columns is None:
             return table
         return columns.targets(table.reshape(len(table), table.shape[1] // columns.outputs, columns.outputs))
@@ -209,7 +209,7 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
     @property
     def n_samples_seen_(self) -> int:
         """How many samples have been learned."""
-        return self._model.n_samples_seen()
+        return int(self._model.n_samples_seen())
 
     @property
     def n_features_in_(self) -> int:

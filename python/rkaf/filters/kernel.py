@@ -29,7 +29,7 @@ class Expansion(Filter):
     @property
     def n_centers_(self) -> int:
         """The number of centres."""
-        return self._model.n_centers()
+        return int(self._model.n_centers())
 
     @property
     def intercept_(self) -> Any:
@@ -43,7 +43,7 @@ class Expansion(Filter):
     @property
     def uses_tree_(self) -> bool:
         """Whether the centres are in a k-d tree at present. The filter chooses by itself."""
-        return self._model.uses_tree()
+        return bool(self._model.uses_tree())
 
 
 @dataclass(eq=False, repr=False)

@@ -45,9 +45,7 @@ impl Mixture {
         if !self.now.is_multiple_of(REVIEW) || self.now < SCOUTED {
             return Ok(());
         }
-        let teams = self.veterans.as_ref().zip(self.scouts.as_ref());
-        let is_misfit = teams.is_some_and(|(veterans, scouts)| veterans.is_unlike(scouts));
-        self.doubt.misfits = if is_misfit { self.doubt.misfits.saturating_add(1) } else { 0 };
+        self.doubt.misfits = if self.is_misfit() { self.doubt.misfits.saturating_add(1) } else { 0 };
         if self.is_shelf_better() {
             self.bring_back_shelf();
         } else if self.doubt.misfits >= PATIENCE {
@@ -121,6 +119,14 @@ impl Mixture {
         if evidence <= 0.0 {
             self.doubt.onset = self.now;
         }
+    }
+
+    /// Whether the veterans' scales do not suit the latest rows. That is no matter while the errors
+    /// are tiny even for those rows.
+    fn is_misfit(&self) -> bool {
+        let (Some(veterans), Some(scouts)) = (&self.veterans, &self.scouts) else { return false };
+        let tiny: Vec<_> = scouts.target_variances().map(|variance| 1e-4 * variance).collect();
+        veterans.is_unlike(scouts) && self.records[0].is_beaten_by(&tiny, &self.working())
     }
 
     fn has_changed(&self) -> bool {

@@ -106,6 +106,10 @@ impl Team {
         pairs.all(|(a, b)| a.deviation.max(b.deviation) > 1.6 * a.deviation.min(b.deviation))
     }
 
+    pub fn target_variances(&self) -> impl Iterator<Item = f64> {
+        self.scales.spreads[self.linear_fit.features()..].iter().map(|spread| spread.deviation.powi(2))
+    }
+
     pub fn finds_strange(&self, y: &[f64]) -> bool {
         self.scales.spreads[self.linear_fit.features()..]
             .iter()
