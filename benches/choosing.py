@@ -9,6 +9,7 @@ import time
 import numpy as np
 import rkaf
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 from rkaf.datasets import embed, mackey_glass
 
 rng = np.random.default_rng(0)
@@ -38,7 +39,7 @@ def measure(f, X, y):
 def label(axes, points):
     """Put each name in the first place beside its point that covers nothing else."""
     axes.figure.draw_without_rendering()
-    taken = [axes.bbox.from_bounds(*(axes.transData.transform(point) - 3), 6, 6) for point in points.values()]
+    taken = [Bbox.from_bounds(*(axes.transData.transform(point) - 3), 6, 6) for point in points.values()]
     for name, point in points.items():
         for offset, side in [
             ((dx, dy), side) for dy in (0, 8, -8, 15, -15) for dx, side in ((5, "left"), (-5, "right"))

@@ -129,7 +129,7 @@ def plot(path):
     sweeps = {
         "8 features, a wide kernel": [(15_000, 8, 0.8, q) for q in (2.2, 1.7, 1.3, 1.0, 0.8, 0.55)],
         "2 features, a kernel twice the spacing": [
-            (30_000, 2, 2 * q, q) for q in (0.4, 0.2, 0.1, 0.05, 0.02, 0.008)
+            (15_000, 2, 2 * q, q) for q in (0.4, 0.2, 0.1, 0.05, 0.02, 0.008)
         ],
     }
     for axes, (title, cases) in zip(figure.subplots(1, 2, sharey=True), sweeps.items()):

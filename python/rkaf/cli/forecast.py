@@ -165,6 +165,11 @@ def plot(series: Any, forecast: Forecast, anomalies: Any, options: argparse.Name
     if len(flagged := shown[shown.index.isin(anomalies)]):
         axes.plot(flagged, "rx", label="anomaly")
     axes.set_title(series.name, parse_math=False)
-    axes.legend(loc="upper left")
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    if shown.index.dtype.kind == "M":
+        dates = optional("matplotlib.dates", "cli")
+        axes.xaxis.set_major_formatter(
+            dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), shown.index.tz)
+        )
     axes.grid(alpha=0.3)
     figure.savefig(options.plot, dpi=100)
