@@ -56,12 +56,19 @@ fn a_full_filter_allocates_nothing() {
         MknlmsBt { min_centers: Some(20), ..Default::default() }.into(),
     ];
     for algorithm in algorithms {
+        // Ridge regressions solve afresh every few thousand samples, in new memory.
+        let is_ridge = matches!(algorithm, Algorithm::Qkrls(_) | Algorithm::SwKrls(_) | Algorithm::FbKrls(_));
+        let refreshes = if is_ridge { 3 } else { 0 };
         let mut model =
             Config::new(algorithm).kernel(Kernel::Gaussian { sigma: 0.1 }).max_centers(40).build().unwrap();
         feed(&mut model, 2000, 1);
-        let before = HEAP.get().0;
-        feed(&mut model, 5000, 2);
-        assert_eq!(HEAP.get().0, before, "{:?}", model.config());
+        let allocates = |&seed: &u64| {
+            let before = HEAP.get().0;
+            feed(&mut model, 1, seed);
+            HEAP.get().0 > before
+        };
+        let steps = (0..5000).filter(allocates).count();
+        assert!(steps <= refreshes, "{steps} steps allocated in {:?}", model.config());
     }
 }
 

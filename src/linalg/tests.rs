@@ -4,7 +4,7 @@ use fastrand::Rng;
 use ndarray::{Array1, Array2, Axis, s};
 
 use super::*;
-use crate::simd::on_every_level;
+use crate::simd::{dot, on_every_level};
 
 fn random(rng: &mut Rng, len: usize) -> (Array1<f64>, Vector) {
     let values: Vec<_> = (0..len).map(|_| rng.f64() - 0.5).collect();
@@ -58,8 +58,10 @@ fn the_factor_inverts_its_matrix() {
                 }
                 _ if factor.len() < 35 => {
                     factor.unwhiten(z.lanes(), &mut b);
-                    factor.push(b.lanes(), 1.5);
-                    matrix = border(&matrix, &x, quadratic + 1.5);
+                    // A fixed pivot would square the condition number at every push.
+                    let pivot = 1.5 + dot(&b, &b);
+                    factor.push(b.lanes(), pivot);
+                    matrix = border(&matrix, &x, quadratic + pivot);
                 }
                 _ => {}
             }
