@@ -6,6 +6,25 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self, disjoint_base
 
+__all__ = [
+    "VERSION",
+    "DivergenceError",
+    "Fleet",
+    "Forecaster",
+    "Model",
+    "Quantizer",
+    "Shortcuts",
+    "check_kernel",
+    "from_bytes",
+    "get_num_threads",
+    "kernel_matrix",
+    "read_file",
+    "set_num_threads",
+    "simd_level",
+    "simd_levels",
+    "write_file",
+]
+
 _Floats = NDArray[np.float64]
 _Pair = tuple[_Floats, _Floats]
 _Progress = Callable[[int], object] | None

@@ -111,7 +111,9 @@ def _infer(index: Any, kind: str, first_position: int) -> Timeline:
             day = 31 if wall.is_month_end.all() else int(wall.day.max())
             is_monthly = (wall.day == np.minimum(day, wall.days_in_month)).all()
             skips_weekends = (
-                wall.day_of_week.max() < 5 and (wall[-1] - wall[0]).days >= 14 and wall.day_of_week.nunique() == 5
+                wall.day_of_week.max() < 5
+                and (wall[-1] - wall[0]).days >= 14
+                and wall.day_of_week.nunique() == 5
             )
             is_working_week = index.freqstr == "B" or (
                 skips_weekends and np.diff(wall.as_unit("ns").asi8).min() == DAY
