@@ -174,12 +174,15 @@ impl Scanner<'_> {
             let (bucket, forms, mut totals) = (&self.store.leaves[0], self.bank.forms(), Totals::new(simd));
             let (blocks, mut first) = (bucket.n_blocks(), 0);
             let kept = at_least(&mut trail.values, if KEEP { blocks * forms.len() } else { 0 });
+            // A fleet has many tiny dictionaries, which thus need no buffer of their own.
+            let mut short = [Lanes::ZERO];
             while first < blocks {
                 let centers = bucket.centers_from(first);
                 let squared = if first < self.known.squared.len() {
                     &self.known.squared[first..self.known.squared.len().min(first + STRETCH)]
                 } else {
-                    let squared = at_least(&mut trail.squared, STRETCH.min(blocks - first));
+                    let len = STRETCH.min(blocks - first);
+                    let squared = short.get_mut(..len).unwrap_or_else(|| at_least(&mut trail.squared, len));
                     measure_blocks::<_, N>(simd, &Measure::Squared, x, centers, squared);
                     squared
                 };

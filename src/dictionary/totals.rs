@@ -99,9 +99,3 @@ impl<S: Simd> Totals<S> {
         });
     }
 }
-
-/// Keeps a rarer path from crowding the registers of the usual one.
-#[inline(never)]
-fn out_of_line(work: impl FnOnce()) {
-    work();
-}

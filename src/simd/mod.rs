@@ -134,7 +134,10 @@ macro_rules! dispatch {
             $crate::simd::Level::Avx2($simd) => $crate::simd::dispatch!($simd, $n = 2, $body),
             #[cfg(target_arch = "aarch64")]
             $crate::simd::Level::Neon($simd) => $crate::simd::dispatch!($simd, $n = 1, $body),
-            $crate::simd::Level::Portable($simd) => $crate::simd::dispatch!($simd, $n = 1, $body),
+            // The other levels are calls already. This one would be inlined, and slow them down.
+            $crate::simd::Level::Portable($simd) => {
+                $crate::simd::out_of_line(|| $crate::simd::dispatch!($simd, $n = 1, $body))
+            }
         }
     };
     ($simd:ident, $n:ident = $width:literal, $body:expr) => {{
@@ -147,6 +150,12 @@ macro_rules! dispatch {
     }};
 }
 pub(crate) use dispatch;
+
+/// Keeps a rarer path from crowding the registers of the usual one.
+#[inline(never)]
+pub(crate) fn out_of_line<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
 
 /// Runs the body on `$len` vectors, `$n` at a time and then singly. It sees the index of the
 /// group's first vector, and the group's size as a constant.
