@@ -3,7 +3,7 @@
 //! Pick one of the [`filters`], describe it in a [`Config`], and build a [`Model`].
 //!
 //! ```
-//! use ndarray::{Array1, Axis};
+//! use rkaf::ndarray::{Array1, Axis};
 //! use rkaf::{Config, Kernel, filters::Qklms};
 //!
 //! let x = Array1::from_shape_fn(2000, |i| (i as f64 * 0.37).sin()).insert_axis(Axis(1));
@@ -19,25 +19,30 @@
 //! # Ok::<(), rkaf::Error>(())
 //! ```
 
-mod batch;
+mod data;
 mod dictionary;
 mod error;
 pub mod filters;
 mod kernel;
 mod linalg;
+mod memory;
 mod models;
 mod persist;
 #[cfg(feature = "python")]
 mod python;
 mod simd;
+mod stats;
 mod threads;
 
-pub use batch::{MAX_COLUMNS, Shape};
+pub use data::{MAX_COLUMNS, Shape};
 pub use dictionary::{Layout, Quantizer};
 pub use error::{Error, MAX_MAGNITUDE, Result};
 pub use kernel::Kernel;
 pub use linalg::MAX_ORDER;
-pub use models::*;
-pub use persist::Persist;
+pub use models::{
+    Config, Curve, Fleet, Forecast, Forecaster, Key, KeyRef, Member, Model, Outcome, Trial, learning_curve,
+};
+pub use ndarray;
+pub use persist::{Labelled, Labels, Persist};
 pub use simd::{simd_level, simd_levels};
 pub use threads::{num_threads, set_num_threads};

@@ -91,7 +91,8 @@ pub(crate) fn for_each<T: Send>(items: &mut [T], chunk: usize, work: impl Fn(usi
     if count < 2 || !LEADS.get() || is_solo() {
         return chunks.for_each(|(index, chunk)| work(index, chunk));
     }
-    let (start, first) = (Instant::now(), chunks.next());
+    let start = Instant::now();
+    let first = chunks.next();
     let chunks = Mutex::new(chunks);
     let next = || chunks.lock().ok()?.next();
     let drain = || std::iter::from_fn(next).for_each(|(index, chunk)| work(index, chunk));

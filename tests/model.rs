@@ -42,7 +42,10 @@ fn strides_change_no_bit() -> rkaf::Result<()> {
 fn a_bad_batch_teaches_nothing() -> rkaf::Result<()> {
     let mut model = Config::new(Klms::default()).kernel(Kernel::Linear).build()?;
     let error = model.run(&array![[1.0], [f64::NAN]], &[1.0, 2.0]).unwrap_err();
-    assert!(matches!(&error, Error::Invalid(message) if message.contains("row 1")), "{error}");
+    assert!(
+        matches!(&error, Error::Invalid { message, row: Some(1), .. } if message.contains("row 1")),
+        "{error}"
+    );
     assert_eq!(model.n_samples_seen(), 0);
     Ok(())
 }

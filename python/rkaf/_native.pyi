@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self, disjoint_base
 
 __all__ = [
+    "MAX_STEPS",
     "VERSION",
     "DivergenceError",
     "Fleet",
@@ -15,6 +16,7 @@ __all__ = [
     "Quantizer",
     "Shortcuts",
     "check_kernel",
+    "defaults",
     "from_bytes",
     "get_num_threads",
     "kernel_matrix",
@@ -29,6 +31,7 @@ _Floats = NDArray[np.float64]
 _Pair = tuple[_Floats, _Floats]
 _Progress = Callable[[int], object] | None
 
+MAX_STEPS: int
 VERSION: str
 
 class DivergenceError(ArithmeticError): ...
@@ -104,6 +107,7 @@ class Fleet:
     def size(self) -> int: ...
     def to_bytes(self) -> bytes: ...
 
+def defaults(algorithm: str) -> dict[str, Any]: ...
 def from_bytes(data: bytes) -> Any: ...
 def read_file(path: str | PathLike[str]) -> bytes: ...
 def write_file(path: str | PathLike[str], data: bytes) -> None: ...

@@ -29,6 +29,11 @@ class Wrapper(Parameters, Persistent):
     def _adopt(self, model: Any) -> None:
         self._model, self._built_at = model, self._revision()
 
+    def __setstate__(self, state: tuple[dict[str, Any], bytes]) -> None:
+        super().__setstate__(state)
+        # An assignment that the original has yet to take up awaits its copy too.
+        self._built_at = state[0]["_built_at"]
+
     def _configure(self, *, may_wait: bool) -> None:
         model = self._build()
         if self._has_learned():

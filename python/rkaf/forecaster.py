@@ -23,6 +23,9 @@ from .filters.base import Filter
 if TYPE_CHECKING:
     from ._timeline import Timeline
 
+# The chance that an interval holds its value, unless another is asked for.
+LEVEL = 0.9
+
 
 class Forecast(NamedTuple):
     """One entry for each step ahead: arrays, or Series if the forecaster has been given Series."""
@@ -146,13 +149,13 @@ class Forecaster(Wrapper, native=_native.Forecaster):
         self._adopt(fresh._model)
         return self
 
-    def forecast(self, steps: int = 1, level: float = 0.9, *, exog: ArrayLike | None = None) -> Forecast:
+    def forecast(self, steps: int = 1, level: float = LEVEL, *, exog: ArrayLike | None = None) -> Forecast:
         """The next `steps` values, each with an interval that holds it with the chance `level`.
 
         exog: the exogenous inputs of those steps, if the series has any.
         """
-        if not 1 <= count("steps", steps) <= 100_000:
-            raise ValueError(f"steps must be from 1 to 100000, got {steps}")
+        if not 1 <= count("steps", steps) <= _native.MAX_STEPS:
+            raise ValueError(f"steps must be from 1 to {_native.MAX_STEPS}, got {steps}")
         if exog is None and self._model.n_exog():
             raise ValueError(f"the series has exogenous inputs, so exog must give them for the {steps} steps")
         check_names(self._labels().get("names"), names_of(exog) if hasattr(exog, "columns") else None)

@@ -22,7 +22,7 @@ class Kernel:
         _native.check_kernel(self._config())
 
     def _config(self) -> Any:
-        return {type(self).__name__: {name: real(name, value) for name, value in vars(self).items()}}
+        return {"kind": type(self).__name__} | {name: real(name, value) for name, value in vars(self).items()}
 
     def __call__(self, X: ArrayLike, Y: ArrayLike) -> Floats:
         """The kernel's value for every row of `X` (down) with every row of `Y` (across).
@@ -51,7 +51,7 @@ class Gaussian(Kernel):
 
     def _config(self) -> Any:
         if isinstance(self.sigma, tuple):
-            return {"GaussianPerFeature": {"sigma": [real("sigma", width) for width in self.sigma]}}
+            return {"kind": "GaussianPerFeature", "sigma": tuple(real("sigma", width) for width in self.sigma)}
         return super()._config()
 
 
@@ -78,24 +78,17 @@ class Polynomial(Kernel):
     offset: float = 1.0
 
     def _config(self) -> Any:
-        return {
-            "Polynomial": {"degree": count("degree", self.degree, 64), "offset": real("offset", self.offset)}
-        }
+        return super()._config() | {"degree": count("degree", self.degree, 64)}
 
 
 @dataclass(frozen=True)
 class Linear(Kernel):
     """`u·v`."""
 
-    def _config(self) -> Any:
-        return "Linear"
-
 
 def from_config(config: Any) -> Kernel:
     """The kernel that the core describes."""
-    if config == "Linear":
-        return Linear()
-    ((name, fields),) = config.items()
-    kinds = {"Laplacian": Laplacian, "Matern": Matern, "Polynomial": Polynomial}
-    kernel: Kernel = kinds.get(name, Gaussian)(**fields)
+    kinds = {"Laplacian": Laplacian, "Linear": Linear, "Matern": Matern, "Polynomial": Polynomial}
+    fields = dict(config)
+    kernel: Kernel = kinds.get(fields.pop("kind"), Gaussian)(**fields)
     return kernel

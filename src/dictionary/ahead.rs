@@ -7,7 +7,7 @@
 //! give them.
 
 use super::bucket::Bucket;
-use super::{Dictionary, Upkeep};
+use super::distances::at_least;
 use crate::kernel::{Form, Measure, Profile};
 use crate::simd::*;
 use crate::threads;
@@ -34,28 +34,24 @@ pub(super) struct Known<'a> {
     pub stride: usize,
 }
 
-/// The most centres for which kernel values are computed ahead.
-const SMALL: usize = 192;
-
 impl Ahead {
-    fn fill(&mut self, bucket: &Bucket, features: usize, samples: &[f64]) {
-        let (count, stride) = (samples.len() / features, bucket.n_blocks());
-        (self.stride, self.rows, self.known) = (stride, 0..count, bucket.len());
-        threads::for_each(
-            super::scan::at_least(&mut self.table, count * stride),
-            LANES * stride,
-            |tile, table| {
-                dispatch!(|simd, N| measure_tile::<_, N>(
-                    simd,
-                    bucket,
-                    &samples[tile * LANES * features..][..LANES * features],
-                    table
-                ));
-            },
-        );
+    pub fn fill(&mut self, bucket: &Bucket, features: usize, samples: &[f64]) {
+        let count = samples.len() / features;
+        let stride = bucket.n_blocks();
+        self.stride = stride;
+        self.rows = 0..count;
+        self.known = bucket.len();
+        threads::for_each(at_least(&mut self.table, count * stride), LANES * stride, |tile, table| {
+            dispatch!(|simd, N| measure_tile::<_, N>(
+                simd,
+                bucket,
+                &samples[tile * LANES * features..][..LANES * features],
+                table
+            ));
+        });
     }
 
-    fn fill_values(&mut self, forms: &[Form]) {
+    pub fn fill_values(&mut self, forms: &[Form]) {
         let size = self.rows.len() * self.stride;
         self.values.resize(forms.len() * size, Lanes::ZERO);
         dispatch!(|simd, N| {
@@ -121,43 +117,5 @@ fn measure_tile<S: Simd, const N: usize>(simd: S, bucket: &Bucket, samples: &[f6
                 rows[pair * 2 * N + i][number].store(squared[i / N].0[i % N]);
             }
         }
-    }
-}
-
-impl Dictionary {
-    /// Whether the centres are too wide and too many to stay in the nearest cache.
-    fn is_wide(&self) -> bool {
-        !self.is_tree() && self.store.features >= 5 && self.store.features * self.len() >= 4096
-    }
-
-    /// Whether the centres are few and seldom change, and the kernels need only the distance.
-    fn is_small(&self) -> bool {
-        (1..=SMALL).contains(&self.len())
-            && !self.is_tree()
-            && self.spec.upkeep != Upkeep::Manual
-            && self.spec.max_centers != Some(self.len())
-            && self.bank.forms().iter().all(|form| matches!(form.measure, Measure::Squared))
-    }
-
-    /// Whether the distances outweigh the rest of a step enough to repay threads.
-    pub fn looks_ahead_in_parallel(&self) -> bool {
-        self.is_wide() && self.store.features >= 24 && self.cost() > 500
-    }
-
-    /// Prepares for [`evaluate`](Self::evaluate) to be called on the leading `samples` in turn, if
-    /// that pays, and returns for how many. With none, it forgets those that it was prepared for.
-    pub fn look_ahead(&mut self, samples: &[f64]) -> usize {
-        let (features, is_small) = (self.store.features, self.is_small());
-        // The count must not depend on the threads, because it decides the order of later sums.
-        let tiles = if self.looks_ahead_in_parallel() { 4 } else { 1 + usize::from(is_small) };
-        let count = (samples.len() / features / LANES).min(tiles) * LANES;
-        if count == 0 || !(is_small || self.is_wide()) {
-            self.ahead = None;
-            return 0;
-        }
-        let ahead = self.ahead.get_or_insert_default();
-        ahead.fill(&self.store.leaves[0], features, &samples[..count * features]);
-        ahead.fill_values(if is_small { self.bank.forms() } else { &[] });
-        count
     }
 }

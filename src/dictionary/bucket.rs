@@ -1,11 +1,14 @@
 //! A run of centres in one allocation, oldest first: the whole of a flat dictionary, or one leaf.
 
-use crate::error::{Result, filled};
+use crate::error::Result;
 use crate::kernel::Member;
+use crate::memory::filled;
 use crate::simd::*;
 
 /// The column that numbers the centres in order of arrival. Ties go to the lower number.
 pub(super) const BIRTH: usize = 0;
+/// The first column of coefficients. There is one for each kernel and output.
+pub(super) const COEFFICIENTS: usize = BIRTH + 1;
 
 /// Blocks of eight centres, each stored feature by feature, and then the columns of numbers that
 /// go with the centres. Spare places hold points at infinity and zeros, so scans need no tail loop.
@@ -49,7 +52,7 @@ impl Bucket {
         for block in 0..blocks {
             prefetch(start.wrapping_add(2 * block));
             prefetch(start.wrapping_add(2 * block + 1));
-            prefetch(start.wrapping_add(self.column_start(BIRTH + 1) + block));
+            prefetch(start.wrapping_add(self.column_start(COEFFICIENTS) + block));
         }
     }
 

@@ -3,13 +3,10 @@
 //! A centre's significance is the size of its coefficients when it was last used (as a sample's
 //! nearest or new centre), faded by the time since. The time scale follows the stream: it is a
 //! multiple of the usual wait between two uses of a centre. So a stationary stream loses its
-//! smallest centres, and a drifting one loses those that it has left behind. The loser hands its
-//! coefficients to its nearest neighbour, by projection.
+//! smallest centres, and a drifting one loses those that it has left behind.
 
-use serde::{Deserialize, Serialize};
-
-use super::{COEFFICIENTS, Dictionary, Probes, Slot};
-use crate::batch::flush;
+use super::bucket::COEFFICIENTS;
+use super::store::{Slot, Store};
 use crate::simd::*;
 
 /// Significance fades by a factor of e in this many usual waits.
@@ -17,33 +14,33 @@ const HORIZON: f64 = 32.0;
 /// A power of two, so that rescaling changes no comparison.
 const RESCALE_AT: f64 = (1u128 << 127) as f64;
 
-/// Two columns follow the coefficients.
+/// Two columns of notes follow the coefficients.
 pub(super) const COLUMNS: usize = 2;
-const SIGNIFICANCE: usize = 0;
-const LAST_USED: usize = 1;
+pub(crate) const SIGNIFICANCE: usize = 0;
+pub(crate) const LAST_USED: usize = 1;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Budget {
+#[derive(Clone, Debug)]
+pub(crate) struct Budget {
     /// Samples so far.
-    now: f64,
+    pub now: f64,
     /// The running mean of the time for which a sample's nearest centre had been unused.
-    usual_wait: f64,
+    pub usual_wait: f64,
     /// The worth of a use now. It grows, which fades all earlier uses at no cost.
-    weight: f64,
+    pub weight: f64,
+    /// The first column of notes.
+    notes: usize,
     /// For each leaf, a lower bound on the significance of its centres. Missing ones are 0.
-    #[serde(skip)]
     floors: Vec<f64>,
-    #[serde(skip)]
-    scratch: Vec<f64>,
+    pub(super) scratch: Vec<f64>,
 }
 
 impl Budget {
-    pub fn new() -> Self {
-        Self { now: 0.0, usual_wait: 1.0, weight: 1.0, floors: Vec::new(), scratch: Vec::new() }
+    pub(super) fn new(notes: usize) -> Self {
+        Self { now: 0.0, usual_wait: 1.0, weight: 1.0, notes, floors: Vec::new(), scratch: Vec::new() }
     }
 
     /// Forgets what is known of a leaf, or of all leaves, after centres have moved.
-    pub fn forget(&mut self, leaf: Option<usize>) {
+    pub(super) fn forget(&mut self, leaf: Option<usize>) {
         match leaf {
             Some(leaf) => self.lower_floor(leaf, 0.0),
             None => self.floors.clear(),
@@ -56,52 +53,41 @@ impl Budget {
         }
     }
 
-    /// Records one sample's use of its `nearest` centre and of the centre `added` for it, and
-    /// evicts if that went over `limit`.
-    pub fn account(
-        &mut self,
-        dictionary: &mut Dictionary,
-        limit: usize,
-        [nearest, added]: [Option<Slot>; 2],
-        probes: Option<&mut Probes>,
-    ) {
-        let notes = dictionary.notes_column();
+    /// Records one sample's use of its `nearest` centre and of the centre `added` for it.
+    pub(super) fn record(&mut self, store: &mut Store, limit: usize, [nearest, added]: [Option<Slot>; 2]) {
         if let Some(nearest) = nearest {
-            let wait = self.now - dictionary.store.value(notes + LAST_USED, nearest);
+            let wait = self.now - store.value(self.notes + LAST_USED, nearest);
             self.usual_wait += (wait - self.usual_wait) / limit as f64;
         }
         self.weight *= 1.0 + 1.0 / (HORIZON * self.usual_wait);
         for slot in [nearest, added].into_iter().flatten() {
-            let size: f64 =
-                (COEFFICIENTS..notes).map(|column| dictionary.store.value(column, slot).abs()).sum();
-            *dictionary.store.value_mut(notes + SIGNIFICANCE, slot) = self.weight * size;
-            *dictionary.store.value_mut(notes + LAST_USED, slot) = self.now;
-            self.lower_floor(slot.leaf, self.weight * size);
+            let size: f64 = (COEFFICIENTS..self.notes).map(|column| store.value(column, slot).abs()).sum();
+            // Finite, because `weakest` marks the leaves that it has opened with infinity.
+            let significance = (self.weight * size).min(f64::MAX);
+            *store.value_mut(self.notes + SIGNIFICANCE, slot) = significance;
+            *store.value_mut(self.notes + LAST_USED, slot) = self.now;
+            self.lower_floor(slot.leaf, significance);
         }
         self.now += 1.0;
         if self.weight > RESCALE_AT {
-            self.rescale(dictionary);
-        }
-        if dictionary.len() > limit {
-            self.evict(dictionary, [nearest, added], probes);
+            self.rescale(store);
         }
     }
 
     #[cold]
-    fn rescale(&mut self, dictionary: &mut Dictionary) {
-        let column = dictionary.notes_column() + SIGNIFICANCE;
-        for leaf in &mut dictionary.store.leaves {
-            numbers_mut(leaf.column_mut(column))
-                .iter_mut()
-                .for_each(|value| *value = flush(*value / RESCALE_AT));
+    fn rescale(&mut self, store: &mut Store) {
+        for leaf in &mut store.leaves {
+            for value in numbers_mut(leaf.column_mut(self.notes + SIGNIFICANCE)) {
+                *value = flush(*value / RESCALE_AT);
+            }
         }
         self.weight /= RESCALE_AT;
         self.forget(None);
     }
 
     /// The least significant centre; the oldest of them, if several are.
-    fn weakest(&mut self, dictionary: &Dictionary) -> Slot {
-        let (store, column) = (&dictionary.store, dictionary.notes_column() + SIGNIFICANCE);
+    pub(super) fn weakest(&mut self, store: &Store) -> Slot {
+        let column = self.notes + SIGNIFICANCE;
         self.floors.resize(store.leaves.len(), 0.0);
         let mut best: Option<(f64, Slot)> = None;
         // Leaves are opened in order of their floors, until no other can hold a weaker centre.
@@ -124,41 +110,5 @@ impl Budget {
             self.floors[leaf as usize] = least;
         }
         best.map_or_else(|| store.any_slot(), |(_, slot)| slot)
-    }
-
-    fn evict(
-        &mut self,
-        dictionary: &mut Dictionary,
-        [nearest, added]: [Option<Slot>; 2],
-        mut probes: Option<&mut Probes>,
-    ) {
-        let victim = self.weakest(dictionary);
-        self.scratch.clear();
-        self.scratch.extend(dictionary.center(victim).coordinates().chain(dictionary.coefficients(victim)));
-        let (center, estate) = self.scratch.split_at(dictionary.store.features);
-        let estates = estate.chunks_exact(dictionary.spec.shape.outputs).enumerate();
-
-        if let Some(probes) = &mut probes {
-            probes.follow(dictionary, victim, false, estate.iter().map(|coefficient| -coefficient));
-        }
-        dictionary.remove(victim);
-        if let Some(probes) = &mut probes {
-            probes.follow_removal(dictionary, victim);
-        }
-        // A centre that goes as it came has a known neighbour, which has not moved.
-        let heir =
-            nearest.filter(|_| added == Some(victim)).unwrap_or_else(|| dictionary.search(center).slot);
-        for (m, estate) in estates {
-            let own = dictionary.bank.own(m, dictionary.center(heir));
-            let share = dictionary.bank.between(m, center, dictionary.center(heir)) / own;
-            let steps = estate.iter().map(|coefficient| flush(share * coefficient));
-            // A kernel of the dot product can make the share 0/0 or huge; then nothing is handed on.
-            if steps.clone().all(|step| crate::error::sound(step).is_ok()) {
-                dictionary.add(heir, m, steps.clone());
-                if let Some(probes) = &mut probes {
-                    probes.follow(dictionary, heir, false, steps);
-                }
-            }
-        }
     }
 }

@@ -1,14 +1,14 @@
 //! A flat dictionary of one kernel, seen as the vectors of a least-squares problem.
 
-use super::{COEFFICIENTS, Dictionary};
-use crate::batch::flush;
+use super::bucket::COEFFICIENTS;
+use super::expansion::Dictionary;
 use crate::simd::*;
 
 impl Dictionary {
     /// The kernel values from the last [`evaluate`](Self::evaluate). No centre may have come or gone since.
     #[inline(always)]
     pub fn kernel_values(&self) -> &[Lanes] {
-        &self.trail.values[..self.len().div_ceil(LANES)]
+        &self.buffers.values[..self.len().div_ceil(LANES)]
     }
 
     #[inline(always)]

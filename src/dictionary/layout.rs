@@ -3,33 +3,13 @@
 //! It is made from counts and never from a clock, so a stream always gives the same bits. Work is
 //! counted in centres visited.
 
-use serde::{Deserialize, Serialize};
-
 use super::bucket::Bucket;
-use super::scan::measure_otherwise;
+use super::distances::measure_otherwise;
+use super::spec::Layout;
 use super::store::{LEAF_SIZE, Store};
-use crate::error::filled;
 use crate::kernel::Measure;
+use crate::memory::filled;
 use crate::simd::*;
-
-/// How a dictionary keeps its centres. Results agree to rounding; only the speed differs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Layout {
-    /// Whichever does less work on the stream.
-    #[default]
-    Auto,
-    /// One array, scanned whole.
-    Flat,
-    /// A k-d tree, if the filter and its kernels can use one.
-    Tree,
-}
-
-/// The work of testing `nodes` and scanning `leaves` that hold `blocks` in all.
-#[inline(always)]
-pub(super) fn work(nodes: usize, leaves: usize, blocks: usize) -> usize {
-    32 * nodes + 16 * leaves + blocks * LANES
-}
 
 /// A tree cannot pay with fewer centres than this.
 const SMALLEST_TREE: usize = 256;
@@ -37,21 +17,21 @@ const SMALLEST_TREE: usize = 256;
 const WINDOW: u32 = 256;
 
 /// Watches the work that a dictionary does, and changes its layout when the other would do less.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Referee {
-    samples: u32,
+#[derive(Clone, Debug)]
+pub(crate) struct LayoutMonitor {
+    pub samples: u32,
     /// The tree's work in this window.
-    work: u64,
+    pub work: u64,
     /// Its work for each sample in the last one.
-    usual_work: u32,
+    pub usual_work: u32,
     /// Windows to sit out before trying a tree again, and how many that will be after the next failure.
-    rest: u32,
-    penalty: u32,
+    pub rest: u32,
+    pub penalty: u32,
     /// The size at which a tree was last turned down. Half as much again earns a new look at once.
-    failed_at: usize,
+    pub failed_at: usize,
 }
 
-impl Referee {
+impl LayoutMonitor {
     pub fn new() -> Self {
         Self { samples: 0, work: 0, usual_work: 0, rest: 0, penalty: 64, failed_at: 0 }
     }
@@ -67,7 +47,7 @@ impl Referee {
 
     /// Counts the sample `x`, and tells whether the centres have moved.
     #[inline(always)]
-    pub fn count(&mut self, store: &mut Store, layout: Layout, reach: f64, x: &[f64]) -> bool {
+    pub(super) fn count(&mut self, store: &mut Store, layout: Layout, reach: f64, x: &[f64]) -> bool {
         self.samples = self.samples.wrapping_add(1);
         self.samples.is_multiple_of(WINDOW) && self.review(store, layout, reach, x)
     }
@@ -88,7 +68,8 @@ impl Referee {
             if branches {
                 store.branch();
             } else if is_due {
-                (self.rest, self.failed_at) = (32, store.len);
+                self.rest = 32;
+                self.failed_at = store.len;
             }
             return branches;
         };
@@ -103,8 +84,9 @@ impl Referee {
         if is_sparse {
             store.branch();
         } else {
-            (self.rest, self.penalty, self.failed_at) =
-                (self.penalty, self.penalty.saturating_mul(2), store.len);
+            self.rest = self.penalty;
+            self.penalty = self.penalty.saturating_mul(2);
+            self.failed_at = store.len;
         }
         true
     }

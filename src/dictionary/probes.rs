@@ -4,10 +4,13 @@
 //! independent, so they can go to different threads. This serves `predict`, the blocks of `run`,
 //! and held-out error.
 
-use super::{COEFFICIENTS, Dictionary, Nearest, Slot};
-use crate::batch::Shape;
-use crate::error::{Result, filled};
+use super::bucket::COEFFICIENTS;
+use super::expansion::Dictionary;
+use super::store::{Nearest, Slot};
+use crate::data::Shape;
+use crate::error::Result;
 use crate::kernel::{Form, Measure, Member, with_forms};
+use crate::memory::filled;
 use crate::simd::*;
 use crate::threads;
 
@@ -59,8 +62,9 @@ impl Probes {
 
     /// Takes these rows as the inputs, and evaluates a flat dictionary at all of them.
     pub fn load(&mut self, dictionary: &Dictionary, rows: &[f64]) {
-        let (features, stride, tracks_nearest) = (self.shape.features, self.stride, self.tracks_nearest);
-        (self.len, self.next) = (rows.len() / features, 0);
+        let Self { shape: Shape { features, .. }, stride, tracks_nearest, .. } = *self;
+        self.len = rows.len() / features;
+        self.next = 0;
         self.kept = dictionary.len().min(stride - features - SUMS - self.shape.outputs);
         let used = &mut self.data[..self.len.div_ceil(LANES) * stride];
         threads::for_each(used, TILE / LANES * stride, |tile, blocks| {
@@ -149,7 +153,7 @@ impl Probes {
         is_new: bool,
         steps: impl Iterator<Item = f64> + Clone,
     ) {
-        let (Shape { features, outputs }, stride) = (self.shape, self.stride);
+        let Self { shape: Shape { features, outputs }, stride, .. } = *self;
         let mut live = &mut self.data[self.next / LANES * stride..self.len.div_ceil(LANES) * stride];
         if slot.index < self.kept {
             while let Some(block) = live.split_off_mut(..stride) {
@@ -163,7 +167,7 @@ impl Probes {
             let (inputs, fields) = block.split_at_mut(features);
             add(fields, form.values(simd, features, center, &*inputs), steps.clone());
             if is_new && self.tracks_nearest {
-                meet(fields, Measure::Squared.of(simd, features, center, [[&*inputs]]), slot.index);
+                update_nearest(fields, Measure::Squared.of(simd, features, center, [[&*inputs]]), slot.index);
             }
         }
     }
@@ -196,9 +200,9 @@ fn add<S: Simd>(fields: &mut [Lanes], values: f64x8<S>, steps: impl Iterator<Ite
     }
 }
 
-/// Lets a block of inputs meet the centres from `first` on.
+/// Updates the nearest centres of a block of inputs, given its distances to those from `first` on.
 #[inline(always)]
-fn meet<S: Simd, const G: usize, const N: usize>(
+fn update_nearest<S: Simd, const G: usize, const N: usize>(
     fields: &mut [Lanes],
     squared: [Wide<S, N>; G],
     first: usize,
@@ -248,7 +252,7 @@ impl Dictionary {
                         [Wide::splat(simd, 0.0); 2]
                     };
                     if tracks_nearest {
-                        meet(fields, squared, number * LANES + lane);
+                        update_nearest(fields, squared, number * LANES + lane);
                     }
                     let mut other = squared;
                     for (m, form) in forms.iter().enumerate() {

@@ -1,12 +1,13 @@
 //! The online vector quantizer of Chen et al. (2012), on its own.
 
 use ndarray::{Array2, ArrayView2};
-use serde::{Deserialize, Serialize};
 
-use super::{Dictionary, Layout, NEGLIGIBLE, Spec, Upkeep};
-use crate::batch::{Shape, check_inputs, check_width_kept, contiguous, zeros};
-use crate::error::{Result, ensure, filled, non_negative};
+use super::expansion::Dictionary;
+use super::spec::{Layout, NEGLIGIBLE, Spec, Upkeep};
+use crate::data::{Shape, check_inputs, check_width_kept, contiguous, zeros};
+use crate::error::{Result, non_negative};
 use crate::kernel::Kernel;
+use crate::memory::filled;
 
 /// Gives each input its nearest centre, or makes it a new centre if none is within `size`.
 ///
@@ -18,10 +19,10 @@ use crate::kernel::Kernel;
 /// assert_eq!(quantizer.centers()?, ndarray::array![[0.0], [1.0]]);
 /// # Ok::<(), rkaf::Error>(())
 /// ```
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Quantizer {
     size: f64,
-    dictionary: Option<Dictionary>,
+    pub(crate) dictionary: Option<Dictionary>,
 }
 
 impl Quantizer {
@@ -31,13 +32,14 @@ impl Quantizer {
         Ok(Self { size, dictionary: None })
     }
 
-    pub(crate) fn check_loaded(&self) -> Result<()> {
-        let is_whole = self
-            .dictionary
-            .as_ref()
-            .is_none_or(|dictionary| dictionary.spec == spec(dictionary.store.features));
-        ensure!(is_whole, "the quantizer is malformed");
-        non_negative("size", self.size)
+    /// No kernel is evaluated. A narrow one tells the layout that only the nearest centre matters.
+    pub(crate) fn spec(features: usize) -> Spec {
+        Spec {
+            kernels: vec![Kernel::Gaussian { sigma: 1e-100 }],
+            shape: Shape { features, outputs: 1 },
+            max_centers: None,
+            upkeep: Upkeep::Automatic { layout: Layout::Auto, floor: NEGLIGIBLE },
+        }
     }
 
     /// The radius of a cell.
@@ -62,7 +64,7 @@ impl Quantizer {
         let dictionary = match &mut self.dictionary {
             Some(dictionary) => dictionary,
             None if indices.is_empty() => return Ok(indices),
-            empty => empty.insert(Dictionary::new(spec(x.ncols()))?),
+            empty => empty.insert(Dictionary::new(Self::spec(x.ncols()))?),
         };
         check_width_kept("X", x.ncols(), dictionary.spec.shape.features)?;
         for (row, index) in indices.iter_mut().enumerate() {
@@ -73,15 +75,5 @@ impl Quantizer {
             dictionary.tidy(&x, nearest, added, None);
         }
         Ok(indices)
-    }
-}
-
-/// No kernel is evaluated. A narrow one tells the layout that only the nearest centre matters.
-fn spec(features: usize) -> Spec {
-    Spec {
-        kernels: vec![Kernel::Gaussian { sigma: 1e-100 }],
-        shape: Shape { features, outputs: 1 },
-        max_centers: None,
-        upkeep: Upkeep::Automatic { layout: Layout::Auto, floor: NEGLIGIBLE },
     }
 }

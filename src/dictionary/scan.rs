@@ -4,16 +4,13 @@
 //! each kernel works, so that every inner loop is short and keeps its constants in registers.
 
 use super::ahead::Known;
-use super::bucket::Bucket;
-use super::store::Store;
+use super::bucket::{Bucket, COEFFICIENTS};
+use super::distances::{STRETCH, at_least, measure_blocks, measure_otherwise};
+use super::store::{Nearest, Slot, Store};
 use super::totals::Totals;
-use super::tree::Tree;
-use super::{COEFFICIENTS, Dictionary, Nearest, Slot, layout};
+use super::tree::{Tree, work};
 use crate::kernel::{Bank, Form, Measure, Profile, with_forms};
 use crate::simd::*;
-
-/// Blocks in a stretch: few enough that their buffers stay in the nearest cache.
-pub(super) const STRETCH: usize = 64;
 
 /// What a scan finds besides the prediction.
 ///
@@ -34,13 +31,23 @@ pub(crate) struct Scan {
 
 impl Scan {
     const EMPTY: Self = Self { nearest: Nearest::NONE, energy: 0.0, peak: 0.0, work: 0 };
+
+    /// Takes the `totals` of a scan that is over, and returns the prediction.
+    #[inline(always)]
+    fn finish<const KEEP: bool>(&mut self, totals: Totals<impl Simd>) -> f64 {
+        if KEEP {
+            self.energy = totals.energy.reduce_sum();
+            self.peak = totals.peak.reduce_max();
+        }
+        totals.sum.reduce_sum()
+    }
 }
 
 /// A scan's buffers, and what it leaves for the update that follows it.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Trail {
+pub(super) struct ScanBuffers {
     /// The leaves visited, in a tree.
-    leaves: Vec<u32>,
+    pub leaves: Vec<u32>,
     /// The kernel values: for each kernel, for each leaf visited, for each block.
     pub values: Vec<Lanes>,
     pub squared: Vec<Lanes>,
@@ -49,44 +56,8 @@ pub(super) struct Trail {
 }
 
 #[inline(always)]
-fn visited<'a>(leaves: &'a [u32], store: &Store) -> &'a [u32] {
+pub(super) fn visited<'a>(leaves: &'a [u32], store: &Store) -> &'a [u32] {
     if store.tree.is_some() { leaves } else { &[0] }
-}
-
-/// The first `len` vectors of a buffer, which grows if it must.
-#[inline(always)]
-pub(super) fn at_least(buffer: &mut Vec<Lanes>, len: usize) -> &mut [Lanes] {
-    #[cold]
-    fn grow(buffer: &mut Vec<Lanes>, len: usize) {
-        // A fleet has many small dictionaries, so there is little room to spare.
-        buffer.reserve_exact(len + len / 4 - buffer.len());
-        buffer.resize(len, Lanes::ZERO);
-    }
-    if buffer.len() < len {
-        grow(buffer, len);
-    }
-    &mut buffer[..len]
-}
-
-/// Measures `x` against the leading blocks of `centers`, as many as `out` takes.
-#[inline(always)]
-pub(super) fn measure_blocks<S: Simd, const N: usize>(
-    simd: S,
-    measure: &Measure,
-    x: &[f64],
-    centers: &[Lanes],
-    out: &mut [Lanes],
-) {
-    in_groups!(out.len(), N, |first, size| {
-        let group = size.blocks(&centers[first * x.len()..], x.len());
-        measure.of(simd, x.len(), x, [group])[0].store(&mut out[first..]);
-    });
-}
-
-/// [`measure_blocks`] out of line, which keeps the scan's usual path short.
-#[inline(never)]
-pub(super) fn measure_otherwise(measure: &Measure, x: &[f64], centers: &[Lanes], out: &mut [Lanes]) {
-    dispatch!(|simd, N| measure_blocks::<_, N>(simd, measure, x, centers, out));
 }
 
 /// What a kernel is a function of: the `squared` distances, or what `measure` writes to `other`.
@@ -117,18 +88,24 @@ pub(super) struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    /// Predicts at `x`. `KEEP` leaves the kernel values in `trail`, which several outputs need.
+    /// Predicts at `x`. `KEEP` leaves the kernel values in `buffers`, which several outputs need.
     #[inline(always)]
-    pub fn scan<const KEEP: bool>(&self, x: &[f64], trail: &mut Trail, prediction: &mut [f64]) -> Scan {
-        let (mut scan, outputs) = (Scan::EMPTY, prediction.len());
+    pub fn scan<const KEEP: bool>(
+        &self,
+        x: &[f64],
+        buffers: &mut ScanBuffers,
+        prediction: &mut [f64],
+    ) -> Scan {
+        let mut scan = Scan::EMPTY;
+        let outputs = prediction.len();
         prediction[0] = match &self.store.tree {
-            None if KEEP && self.knows_all() => self.scan_known(outputs, trail, &mut scan),
-            None => self.scan_flat::<KEEP>(x, outputs, trail, &mut scan),
-            Some(tree) => self.scan_tree::<KEEP>(tree, x, outputs, trail, &mut scan),
+            None if KEEP && self.knows_all() => self.scan_known(outputs, buffers, &mut scan),
+            None => self.scan_flat::<KEEP>(x, outputs, buffers, &mut scan),
+            Some(tree) => self.scan_tree::<KEEP>(tree, x, outputs, buffers, &mut scan),
         };
         if KEEP {
             for output in 1..outputs {
-                prediction[output] = self.predict_from_trail(trail, output, outputs);
+                prediction[output] = self.predict_from_kept(buffers, output, outputs);
             }
         }
         // Field by field, for the same reason that the fields are in order.
@@ -143,22 +120,21 @@ impl Scanner<'_> {
 
     /// Only sums are left to do.
     #[inline(always)]
-    fn scan_known(&self, outputs: usize, trail: &mut Trail, scan: &mut Scan) -> f64 {
+    fn scan_known(&self, outputs: usize, buffers: &mut ScanBuffers, scan: &mut Scan) -> f64 {
         dispatch!(|simd, N| {
-            let (bucket, blocks, mut totals) =
-                (&self.store.leaves[0], self.known.squared.len(), Totals::new(simd));
-            let kept = at_least(&mut trail.values, blocks * self.bank.len());
+            let bucket = &self.store.leaves[0];
+            let blocks = self.known.squared.len();
+            let mut totals = Totals::new(simd);
+            let kept = at_least(&mut buffers.values, blocks * self.bank.len());
             for m in 0..self.bank.len() {
-                let (values, coefficients) = (
-                    &self.known.values[m * self.known.stride..][..blocks],
-                    bucket.column_from(COEFFICIENTS + m * outputs, 0),
-                );
+                let values = &self.known.values[m * self.known.stride..][..blocks];
+                let coefficients = bucket.column_from(COEFFICIENTS + m * outputs, 0);
                 totals.weigh_as::<N, true>(Profile::Same, values, coefficients, &mut kept[m * blocks..]);
             }
             if self.wants_nearest {
-                self.store.challenge(simd, &mut scan.nearest, (0, 0), self.known.squared);
+                self.store.update_nearest(simd, &mut scan.nearest, (0, 0), self.known.squared);
             }
-            totals.finish::<true>(scan)
+            scan.finish::<true>(totals)
         })
     }
 
@@ -167,13 +143,16 @@ impl Scanner<'_> {
         &self,
         x: &[f64],
         outputs: usize,
-        trail: &mut Trail,
+        buffers: &mut ScanBuffers,
         scan: &mut Scan,
     ) -> f64 {
         dispatch!(|simd, N| {
-            let (bucket, forms, mut totals) = (&self.store.leaves[0], self.bank.forms(), Totals::new(simd));
-            let (blocks, mut first) = (bucket.n_blocks(), 0);
-            let kept = at_least(&mut trail.values, if KEEP { blocks * forms.len() } else { 0 });
+            let bucket = &self.store.leaves[0];
+            let forms = self.bank.forms();
+            let blocks = bucket.n_blocks();
+            let mut totals = Totals::new(simd);
+            let mut first = 0;
+            let kept = at_least(&mut buffers.values, if KEEP { blocks * forms.len() } else { 0 });
             // A fleet has many tiny dictionaries, which thus need no buffer of their own.
             let mut short = [Lanes::ZERO];
             while first < blocks {
@@ -182,15 +161,15 @@ impl Scanner<'_> {
                     &self.known.squared[first..self.known.squared.len().min(first + STRETCH)]
                 } else {
                     let len = STRETCH.min(blocks - first);
-                    let squared = short.get_mut(..len).unwrap_or_else(|| at_least(&mut trail.squared, len));
+                    let squared = short.get_mut(..len).unwrap_or_else(|| at_least(&mut buffers.squared, len));
                     measure_blocks::<_, N>(simd, &Measure::Squared, x, centers, squared);
                     squared
                 };
                 if self.wants_nearest {
-                    self.store.challenge(simd, &mut scan.nearest, (0, first), squared);
+                    self.store.update_nearest(simd, &mut scan.nearest, (0, first), squared);
                 }
                 for (m, form) in forms.iter().enumerate() {
-                    let measured = measured(form, squared, &mut trail.other, |measure, out| {
+                    let measured = measured(form, squared, &mut buffers.other, |measure, out| {
                         measure_otherwise(measure, x, centers, out)
                     });
                     let coefficients = bucket.column_from(COEFFICIENTS + m * outputs, first);
@@ -198,7 +177,7 @@ impl Scanner<'_> {
                 }
                 first += squared.len();
             }
-            totals.finish::<KEEP>(scan)
+            scan.finish::<KEEP>(totals)
         })
     }
 
@@ -210,23 +189,23 @@ impl Scanner<'_> {
         tree: &Tree,
         x: &[f64],
         outputs: usize,
-        trail: &mut Trail,
+        buffers: &mut ScanBuffers,
         scan: &mut Scan,
     ) -> f64 {
         let prediction = dispatch!(|simd, N| with_forms!(self.bank, |forms| {
-            let nodes = tree.within(simd, x, self.reach, &mut trail.leaves);
-            tree.prefetch_parents(&trail.leaves);
-            let buckets = trail.leaves.iter().map(|&leaf| &self.store.leaves[leaf as usize]);
+            let nodes = tree.within(simd, x, self.reach, &mut buffers.leaves);
+            tree.prefetch_parents(&buffers.leaves);
+            let buckets = buffers.leaves.iter().map(|&leaf| &self.store.leaves[leaf as usize]);
             let blocks: usize = buckets
                 .clone()
                 .inspect(|bucket| bucket.prefetch(self.store.len > 100_000))
                 .map(Bucket::n_blocks)
                 .sum();
-            scan.work = layout::work(nodes, trail.leaves.len(), blocks);
+            scan.work = work(nodes, buffers.leaves.len(), blocks);
 
             let (mut totals, mut start) = (Totals::new(simd), 0);
-            let squared = at_least(&mut trail.squared, blocks);
-            let kept = at_least(&mut trail.values, if KEEP { blocks * forms.len() } else { 0 });
+            let squared = at_least(&mut buffers.squared, blocks);
+            let kept = at_least(&mut buffers.values, if KEEP { blocks * forms.len() } else { 0 });
             for bucket in buckets {
                 in_groups!(bucket.n_blocks(), N, |first, size| {
                     let group = [size.blocks(bucket.centers_from(first), x.len())];
@@ -249,22 +228,22 @@ impl Scanner<'_> {
                 start += bucket.n_blocks();
             }
             if self.wants_nearest {
-                scan.nearest = self.store.nearest_among(simd, &trail.leaves, squared);
+                scan.nearest = self.store.nearest_among(simd, &buffers.leaves, squared);
             }
-            totals.finish::<KEEP>(scan)
+            scan.finish::<KEEP>(totals)
         }));
         // The nearest centre may lie beyond the kernel's reach, in a leaf that was skipped.
         if self.wants_nearest && scan.nearest.squared > self.reach {
-            scan.work += self.store.search(x, &mut scan.nearest, &mut trail.squared);
+            scan.work += self.store.search(x, &mut scan.nearest, &mut buffers.squared);
         }
         prediction
     }
 
-    fn predict_from_trail(&self, trail: &Trail, output: usize, outputs: usize) -> f64 {
+    fn predict_from_kept(&self, buffers: &ScanBuffers, output: usize, outputs: usize) -> f64 {
         dispatch!(|simd| {
-            let (mut sum, mut kept) = (0.0, &trail.values[..]);
+            let (mut sum, mut kept) = (0.0, &buffers.values[..]);
             for m in 0..self.bank.len() {
-                for &leaf in visited(&trail.leaves, self.store) {
+                for &leaf in visited(&buffers.leaves, self.store) {
                     let column = self.store.leaves[leaf as usize].column(COEFFICIENTS + m * outputs + output);
                     sum += dot_lanes(simd, column, kept);
                     kept = &kept[column.len()..];
@@ -272,32 +251,5 @@ impl Scanner<'_> {
             }
             sum
         })
-    }
-}
-
-impl Dictionary {
-    /// Adds to every coefficient its kernel value from the last [`evaluate`](Self::evaluate), times
-    /// the step of its output. No centre may have come or gone since.
-    #[inline(always)]
-    pub fn descend(&mut self, steps: impl Iterator<Item = f64>) {
-        for (output, step) in steps.enumerate() {
-            self.descend_output(output, step);
-        }
-    }
-
-    #[inline(always)]
-    fn descend_output(&mut self, output: usize, step: f64) {
-        dispatch!(|simd| {
-            let (kernels, outputs, mut kept) =
-                (self.bank.len(), self.spec.shape.outputs, &self.trail.values[..]);
-            for m in 0..kernels {
-                for &leaf in visited(&self.trail.leaves, &self.store) {
-                    let column =
-                        self.store.leaves[leaf as usize].column_mut(COEFFICIENTS + m * outputs + output);
-                    add_lanes(simd, column, step, kept);
-                    kept = &kept[column.len()..];
-                }
-            }
-        });
     }
 }

@@ -1,6 +1,8 @@
 //! What filters with [`Upkeep::Manual`](super::Upkeep) do to their flat dictionary.
 
-use super::{COEFFICIENTS, Dictionary, Slot};
+use super::bucket::COEFFICIENTS;
+use super::expansion::Dictionary;
+use super::store::Slot;
 use crate::simd::*;
 
 impl Dictionary {
@@ -11,7 +13,7 @@ impl Dictionary {
 
     /// The norm of that rank, counting from 0.
     pub fn nth_least_norm(&mut self, rank: usize) -> f64 {
-        let (len, scratch) = (self.len(), &mut self.trail.values);
+        let (len, scratch) = (self.len(), &mut self.buffers.values);
         scratch.clear();
         scratch.extend_from_slice(self.store.leaves[0].column(self.spec.columns() - 1));
         // Norms are never negative, so their bits have the same order.
@@ -21,8 +23,10 @@ impl Dictionary {
     /// Block soft-thresholding. Shortens each centre's coefficients by `light` if its last norm was
     /// above `threshold` and by `heavy` if not, and removes the centres that have nothing left.
     pub fn shrink(&mut self, threshold: f64, light: f64, heavy: f64) {
-        let (notes, bucket) = (self.notes_column(), &mut self.store.leaves[0]);
-        let (len, blocks, columns) = (bucket.len(), bucket.n_blocks(), notes - COEFFICIENTS);
+        let columns = self.notes_column() - COEFFICIENTS;
+        let bucket = &mut self.store.leaves[0];
+        let len = bucket.len();
+        let blocks = bucket.n_blocks();
         let (data, room) = bucket.columns_mut(COEFFICIENTS);
         let (coefficients, norms) = data.split_at_mut(columns * room);
         let survivors = dispatch!(|simd, N| {

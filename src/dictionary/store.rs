@@ -1,10 +1,11 @@
 //! Where the centres lie: in one flat bucket, or in the leaves of a tree.
 
 use super::bucket::{BIRTH, Bucket};
-use super::scan::{STRETCH, at_least, measure_blocks};
-use super::tree::Tree;
-use crate::error::{Result, filled};
+use super::distances::{STRETCH, at_least, measure_blocks};
+use super::tree::{Tree, work};
+use crate::error::Result;
 use crate::kernel::{Measure, Member};
+use crate::memory::filled;
 use crate::simd::*;
 
 /// A leaf splits when it holds more centres than this.
@@ -159,17 +160,20 @@ impl Store {
 
     /// Improves `best` to the exact nearest centre, and returns the work done.
     pub fn search(&self, x: &[f64], best: &mut Nearest, buffer: &mut Vec<Lanes>) -> usize {
-        let (bound, mut leaves, mut blocks) = (best.squared, 0, 0);
+        let bound = best.squared;
+        let mut leaves = 0;
+        let mut blocks = 0;
         let mut search_leaf = |leaf: usize| {
             let bucket = &self.leaves[leaf];
             dispatch!(|simd, N| {
                 for first in (0..bucket.n_blocks()).step_by(STRETCH) {
                     let squared = at_least(buffer, STRETCH.min(bucket.n_blocks() - first));
                     measure_blocks::<_, N>(simd, &Measure::Squared, x, bucket.centers_from(first), squared);
-                    self.challenge(simd, best, (leaf, first), squared);
+                    self.update_nearest(simd, best, (leaf, first), squared);
                 }
             });
-            (leaves, blocks) = (leaves + 1, blocks + bucket.n_blocks());
+            leaves += 1;
+            blocks += bucket.n_blocks();
             best.squared
         };
         let Some(tree) = &self.tree else {
@@ -177,12 +181,12 @@ impl Store {
             return 0;
         };
         let nodes = tree.descend(x, bound, &mut search_leaf);
-        super::layout::work(nodes, leaves, blocks)
+        work(nodes, leaves, blocks)
     }
 
     /// Lets the closest of a leaf's blocks from `first` on take the place of `best`.
     #[inline(always)]
-    pub fn challenge<S: Simd>(
+    pub fn update_nearest<S: Simd>(
         &self,
         simd: S,
         best: &mut Nearest,
@@ -200,7 +204,9 @@ impl Store {
     /// The closest centre of some `leaves`, given the squared distances to all their blocks in turn.
     #[inline(always)]
     pub fn nearest_among<S: Simd>(&self, simd: S, leaves: &[u32], squared: &[Lanes]) -> Nearest {
-        let (mut best, least, mut start) = (Nearest::NONE, least_lane(simd, squared), 0);
+        let least = least_lane(simd, squared);
+        let mut best = Nearest::NONE;
+        let mut start = 0;
         let mut leaves = leaves.iter().map(|&leaf| leaf as usize);
         while let Some(position) = find_lane(simd, squared, least, start) {
             for leaf in leaves.by_ref() {

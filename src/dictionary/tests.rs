@@ -4,6 +4,9 @@ use fastrand::Rng;
 
 use super::store::LEAF_SIZE;
 use super::*;
+use crate::data::Shape;
+use crate::kernel::{Bank, Kernel};
+use crate::simd::on_every_level;
 
 type Stream = fn(&mut Rng, f64, usize) -> f64;
 

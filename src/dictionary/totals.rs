@@ -1,14 +1,13 @@
 //! The inner loop of a scan: from measures to kernel values, and from those to sums.
 
-use super::Scan;
 use crate::kernel::{Form, Profile};
 use crate::simd::*;
 
 #[derive(Clone, Copy)]
 pub(super) struct Totals<S: Simd> {
-    sum: f64x8<S>,
-    energy: f64x8<S>,
-    peak: f64x8<S>,
+    pub sum: f64x8<S>,
+    pub energy: f64x8<S>,
+    pub peak: f64x8<S>,
 }
 
 impl<S: Simd> Totals<S> {
@@ -16,15 +15,6 @@ impl<S: Simd> Totals<S> {
     pub fn new(simd: S) -> Self {
         let zero = f64x8::splat(simd, 0.0);
         Self { sum: zero, energy: zero, peak: zero }
-    }
-
-    /// Returns the prediction, and writes the rest to `scan`.
-    #[inline(always)]
-    pub fn finish<const KEEP: bool>(self, scan: &mut Scan) -> f64 {
-        if KEEP {
-            (scan.energy, scan.peak) = (self.energy.reduce_sum(), self.peak.reduce_max());
-        }
-        self.sum.reduce_sum()
     }
 
     /// Counts kernel `values` in. `KEEP` writes them to `kept` from `start` on.

@@ -12,8 +12,17 @@ use crate::simd::*;
 const VECTORS: usize = 2;
 pub(super) const FANOUT: usize = VECTORS * LANES;
 
+/// Far more levels than any memory could fill.
+const MAX_DEPTH: usize = 32;
+
 /// Box distances and centre distances round differently, so a box gets the benefit of this doubt.
 const SLACK: f64 = 1.0 + 1e-9;
+
+/// The work of testing `nodes` and scanning `leaves` that hold `blocks` in all, in centres visited.
+#[inline(always)]
+pub(super) fn work(nodes: usize, leaves: usize, blocks: usize) -> usize {
+    32 * nodes + 16 * leaves + blocks * LANES
+}
 
 /// A child's place in its parent.
 #[derive(Clone, Copy, Debug, Default)]
@@ -77,6 +86,7 @@ impl Tree {
     /// Builds the tree whose nodes, level by level from the bottom, have these numbers of
     /// children; `None` if they do not add up to a tree over `leaves`.
     pub fn from_levels(features: usize, leaves: &[Bucket], levels: &[Vec<u8>]) -> Option<Self> {
+        (1..=MAX_DEPTH).contains(&levels.len()).then_some(())?;
         let mut tree = Self {
             features,
             root: 0,
@@ -100,7 +110,7 @@ impl Tree {
             below.is_empty().then_some(())?;
             below = first..tree.nodes.len();
         }
-        (below.len() == 1 && (1..=32).contains(&levels.len())).then_some(tree)
+        (below.len() == 1).then_some(tree)
     }
 
     /// The inverse of [`from_levels`](Self::from_levels): the leaves in order, and the levels.
@@ -164,7 +174,9 @@ impl Tree {
     ) -> usize {
         let mut gaps = [Lanes::ZERO; VECTORS];
         dispatch!(|simd| self.gaps(simd, node, x).store(&mut gaps));
-        let (gaps, node, mut tested) = (numbers_mut(&mut gaps), &self.nodes[node], 1);
+        let gaps = numbers_mut(&mut gaps);
+        let node = &self.nodes[node];
+        let mut tested = 1;
         for _ in 0..node.len {
             let Some(lane) = first_least(gaps).filter(|&lane| gaps[lane] <= *bound * SLACK) else { break };
             gaps[lane] = f64::INFINITY;
@@ -351,7 +363,8 @@ impl Tree {
     /// Measures the box of the child at `link` afresh, and tells whether it changed.
     fn fit(&mut self, link: Link, leaves: &[Bucket]) -> bool {
         let (node, lane) = (link.node as usize, link.lane as usize);
-        let (child, mut changed) = (self.nodes[node].children[lane] as usize, false);
+        let child = self.nodes[node].children[lane] as usize;
+        let mut changed = false;
         for k in 0..self.features {
             let extent = match self.nodes[node].height {
                 0 => leaves[child].extent(k),

@@ -1,9 +1,7 @@
 //! What the kernel least-squares filters share: centres with the inverse of their Gram matrix.
 
-use serde::{Deserialize, Serialize};
-
 use super::state::{Function, State};
-use crate::batch::{Sample, Steps};
+use crate::data::{Sample, Steps};
 use crate::dictionary::{Dictionary, Nearest, Slot, Spec};
 use crate::error::{Result, sound};
 use crate::linalg::{InverseFactor, Vector};
@@ -12,20 +10,25 @@ use crate::linalg::{InverseFactor, Vector};
 pub(super) const LEAST_RIDGE: f64 = 1e-11;
 
 /// `A` is the Gram matrix of the centres, plus whatever ridge each was added with.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Basis {
     pub dictionary: Dictionary,
     pub inverse: InverseFactor,
     /// The diagonal of `A⁻¹`.
-    diagonal: Vector,
+    pub diagonal: Vector,
     /// `b = A⁻¹ k`, after [`project`](Self::project).
-    #[serde(skip)]
     pub b: Vector,
-    #[serde(skip)]
     pub scratch: Vector,
 }
 
 impl Basis {
+    pub fn around(dictionary: Dictionary, inverse: InverseFactor) -> Self {
+        let [diagonal, b, scratch] = Default::default();
+        let mut basis = Self { dictionary, inverse, diagonal, b, scratch };
+        basis.refresh_diagonal();
+        basis
+    }
+
     pub fn len(&self) -> usize {
         self.dictionary.len()
     }
@@ -115,16 +118,11 @@ impl Basis {
 
 impl State for Basis {
     fn new(spec: Spec) -> Result<Self> {
-        let (inverse, diagonal, b, scratch) = Default::default();
-        Ok(Self { dictionary: Dictionary::new(spec)?, inverse, diagonal, b, scratch })
+        Ok(Self::around(Dictionary::new(spec)?, InverseFactor::default()))
     }
 
     fn function(&self) -> Function<'_> {
         Function::Expansion(&self.dictionary)
-    }
-
-    fn is_whole(&self) -> bool {
-        self.inverse.len() == self.len() && self.diagonal.len() == self.len()
     }
 
     fn cost(&self) -> usize {

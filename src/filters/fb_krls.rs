@@ -1,11 +1,11 @@
 use super::ridge::Ridge;
 use super::{Family, Filter, parameters};
-use crate::batch::Sample;
+use crate::data::Sample;
 use crate::error::{Result, positive};
 
 parameters! {
     /// Fixed-budget kernel RLS (Van Vaerenbergh et al. 2010): ridge regression on `max_centers`
-    /// samples, 200 by default, dropping the one that the others predict best.
+    /// samples, dropping the one that the others predict best.
     FbKrls {
         /// ρ, above 0.
         regularization: f64 = 0.01,
@@ -25,13 +25,6 @@ impl Filter for FbKrls {
     }
 
     fn step(&self, ridge: &mut Ridge, sample: &mut Sample) -> Result<()> {
-        let (own, _) = ridge.basis.evaluate(sample, false)?;
-        ridge.append(sample, own, self.regularization)?;
-        if ridge.basis.is_over_budget() {
-            let weakest = ridge.basis.least_useful(|_| 1.0);
-            ridge.remove(weakest);
-        }
-        ridge.finish();
-        Ok(())
+        ridge.step_in_window(sample, self.regularization, |basis| basis.least_useful(|_| 1.0))
     }
 }

@@ -1,13 +1,10 @@
-use serde::{Deserialize, Serialize};
-
 use super::basis::LEAST_RIDGE;
 use super::mknlms_cs::is_incoherent;
-use super::recent::{Recent, check_memory};
 use super::state::{Function, State};
 use super::{Family, Filter, Knlms, parameters};
-use crate::batch::Sample;
+use crate::data::{Ring, Sample};
 use crate::dictionary::{Dictionary, Layout, NEGLIGIBLE, Spec, Upkeep};
-use crate::error::{Result, sound};
+use crate::error::{Error, Result, require, sound};
 use crate::linalg::{Vector, solve_small};
 
 parameters! {
@@ -25,18 +22,17 @@ parameters! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Projection {
-    dictionary: Dictionary,
+#[derive(Clone, Debug)]
+pub(crate) struct KapState {
+    pub dictionary: Dictionary,
     /// Each sample's input and targets.
-    recent: Recent,
-    #[serde(skip)]
-    cache: Cache,
+    pub recent: Ring,
+    pub cache: Cache,
 }
 
 /// `H` and `H Hᵀ`. While the centres stay the same, only the newest sample's row changes.
 #[derive(Clone, Debug, Default)]
-struct Cache {
+pub(crate) struct Cache {
     h: Vec<Vector>,
     products: Vec<f64>,
     is_current: bool,
@@ -44,13 +40,17 @@ struct Cache {
     errors: Vec<f64>,
 }
 
+pub(super) fn check_projection_order(memory: usize) -> Result<()> {
+    require((1..=256).contains(&memory), "memory", "from 1 to 256", memory)
+}
+
 impl Filter for Kap {
-    type State = Projection;
+    type State = KapState;
     const FAMILY: Family = Family::Kernel;
 
     fn check(&self, max_centers: Option<usize>) -> Result<()> {
         let Self { step_size, coherence, regularization, memory } = *self;
-        Knlms { step_size, coherence, regularization }.check(max_centers).and(check_memory(memory))
+        Knlms { step_size, coherence, regularization }.check(max_centers).and(check_projection_order(memory))
     }
 
     fn upkeep(&self, _: Layout) -> Upkeep {
@@ -61,34 +61,30 @@ impl Filter for Kap {
         self.memory == earlier.memory
     }
 
-    fn fits(&self, Projection { dictionary, recent, .. }: &Projection) -> bool {
-        let shape = dictionary.spec().shape;
-        recent.fits(shape.features + shape.outputs, self.memory)
-    }
-
-    fn step(
-        &self,
-        Projection { dictionary, recent, cache }: &mut Projection,
-        sample: &mut Sample,
-    ) -> Result<()> {
-        let (x, outputs, p) = (sample.x, sample.y.len(), self.memory);
+    fn step(&self, KapState { dictionary, recent, cache }: &mut KapState, sample: &mut Sample) -> Result<()> {
+        let x = sample.x;
+        let outputs = sample.y.len();
+        let p = self.memory;
         let scan = dictionary.evaluate(x, false, sample.prediction);
         sample.check().and(sound((scan.energy + dictionary.own_energy(x)).sqrt()))?;
         recent.reserve(p)?;
         let added = is_incoherent(self.coherence, dictionary, x, &scan)
             .then(|| dictionary.push(x, scan.nearest))
             .transpose()?;
+
+        // The sample joins the ring only once the step is known to be sound.
         let newest = recent.next_place(p);
-        recent.push(p, &[x, sample.y]);
+        let n = recent.len().max(newest + 1);
+        let row = |i: usize| if i == newest { (x, sample.y) } else { recent.at(i).split_at(x.len()) };
 
         let Cache { h, products, is_current, system, errors } = cache;
-        let (n, is_whole) = (recent.len(), *is_current && added.is_none());
+        let is_whole = *is_current && added.is_none();
         h.resize_with(n, Vector::default);
         products.resize(p * p, 0.0);
         errors.resize(n * outputs, 0.0);
         for i in if is_whole { newest..newest + 1 } else { 0..n } {
             if !is_whole {
-                dictionary.evaluate(&recent.at(i)[..x.len()], false, &mut errors[..outputs]);
+                dictionary.evaluate(row(i).0, false, &mut errors[..outputs]);
             }
             h[i].copy_from(dictionary.kernel_values(), dictionary.len());
             for j in 0..if is_whole { n } else { i + 1 } {
@@ -100,18 +96,21 @@ impl Filter for Kap {
         for i in 0..n {
             system.extend_from_slice(&products[i * p..][..n]);
             system[i * n + i] += self.regularization.max(LEAST_RIDGE * system[i * n + i]);
-            for (output, target) in recent.at(i)[x.len()..].iter().enumerate() {
+            for (output, target) in row(i).1.iter().enumerate() {
                 errors[output * n + i] = target - h[i].dot(dictionary.coefficient_lanes(output));
             }
         }
         solve_small(system, n, errors);
-        if errors.iter().all(|&weight| sound(weight).is_ok()) {
-            for (i, row) in h.iter().enumerate() {
-                dictionary.step_along(
-                    errors[i..].iter().step_by(n).map(|weight| self.step_size * weight),
-                    row.lanes(),
-                );
-            }
+        if errors.iter().any(|&weight| sound(weight).is_err()) {
+            added.into_iter().for_each(|slot| dictionary.remove(slot));
+            *is_current = false;
+            return Err(Error::DIVERGED);
+        }
+
+        recent.push(p, &[x, sample.y]);
+        for (i, row) in h.iter().enumerate() {
+            let steps = errors[i..].iter().step_by(n).map(|weight| self.step_size * weight);
+            dictionary.step_along(steps, row.lanes());
         }
         let size = dictionary.len();
         dictionary.tidy(x, scan.nearest, added, None);
@@ -120,9 +119,9 @@ impl Filter for Kap {
     }
 }
 
-impl State for Projection {
+impl State for KapState {
     fn new(spec: Spec) -> Result<Self> {
-        let recent = Recent::new(spec.shape.features + spec.shape.outputs);
+        let recent = Ring::new(spec.shape.features + spec.shape.outputs);
         Ok(Self { dictionary: Dictionary::new(spec)?, recent, cache: Cache::default() })
     }
 

@@ -15,7 +15,6 @@ impl Rule for Klms {
         positive("step_size", self.step_size)
     }
 
-    #[inline(always)]
     fn decide(&self, _: &Evidence) -> Move {
         Move::Append(self.step_size)
     }

@@ -1,5 +1,5 @@
 use super::{Family, Filter, MknlmsCs, parameters};
-use crate::batch::Sample;
+use crate::data::Sample;
 use crate::dictionary::{Dictionary, Layout, Upkeep};
 use crate::error::Result;
 

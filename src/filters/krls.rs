@@ -1,9 +1,7 @@
-use serde::{Deserialize, Serialize};
-
 use super::basis::{Basis, LEAST_RIDGE};
 use super::state::{Function, State};
 use super::{Family, Filter, parameters};
-use crate::batch::Sample;
+use crate::data::Sample;
 use crate::dictionary::Spec;
 use crate::error::{Result, non_negative};
 use crate::linalg::{Symmetric, Vector};
@@ -11,7 +9,7 @@ use crate::linalg::{Symmetric, Vector};
 parameters! {
     /// Kernel recursive least squares (Engel, Mannor and Meir 2004): least squares on all the samples
     /// so far. A sample becomes a centre if the others cannot approximate it, until there are
-    /// `max_centers`, 500 by default.
+    /// `max_centers`.
     Krls {
         /// ν, at least 0: the squared distance from the centres' span beyond which a sample is new.
         ald_threshold: f64 = 0.01,
@@ -20,29 +18,28 @@ parameters! {
 
 /// With `G⁻¹ = WᵀW`, the filter is plain RLS on the orthonormal features `z = W k`. It keeps
 /// `Q = W P Wᵀ` in place of the paper's `P`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Recursion {
-    basis: Basis,
-    q: Symmetric,
-    #[serde(skip)]
-    z: Vector,
-    #[serde(skip)]
-    gain: Vector,
+#[derive(Clone, Debug)]
+pub(crate) struct KrlsState {
+    pub basis: Basis,
+    pub q: Symmetric,
+    pub z: Vector,
+    pub gain: Vector,
 }
 
 impl Filter for Krls {
-    type State = Recursion;
+    type State = KrlsState;
     const FAMILY: Family = Family::LeastSquares { budget: 500 };
 
     fn check(&self, _: Option<usize>) -> Result<()> {
         non_negative("ald_threshold", self.ald_threshold)
     }
 
-    fn step(&self, Recursion { basis, q, z, gain }: &mut Recursion, sample: &mut Sample) -> Result<()> {
+    fn step(&self, KrlsState { basis, q, z, gain }: &mut KrlsState, sample: &mut Sample) -> Result<()> {
         let (own, _) = basis.evaluate(sample, false)?;
         basis.inverse.whiten(basis.dictionary.kernel_values(), z);
         q.times(z.lanes(), gain);
-        let (novelty, spread) = (own - z.squared_norm(), 1.0 + z.dot(gain.lanes()).max(0.0));
+        let novelty = own - z.squared_norm();
+        let spread = 1.0 + z.dot(gain.lanes()).max(0.0);
 
         let has_room = Some(basis.len()) < basis.dictionary.spec().max_centers;
         if has_room && (novelty > self.ald_threshold || basis.len() == 0) {
@@ -63,7 +60,7 @@ impl Filter for Krls {
     }
 }
 
-impl State for Recursion {
+impl State for KrlsState {
     fn new(spec: Spec) -> Result<Self> {
         Ok(Self {
             basis: Basis::new(spec)?,
@@ -75,10 +72,6 @@ impl State for Recursion {
 
     fn function(&self) -> Function<'_> {
         self.basis.function()
-    }
-
-    fn is_whole(&self) -> bool {
-        self.basis.is_whole() && self.q.has_order(self.basis.len())
     }
 
     fn cost(&self) -> usize {

@@ -1,16 +1,14 @@
-use serde::{Deserialize, Serialize};
-
 use super::basis::{Basis, LEAST_RIDGE};
 use super::state::{Function, State};
 use super::{Family, Filter, parameters};
-use crate::batch::Sample;
+use crate::data::Sample;
 use crate::dictionary::Spec;
 use crate::error::{Result, fraction, positive};
 use crate::linalg::{Symmetric, Vector};
 
 parameters! {
     /// The kernel RLS tracker (Van Vaerenbergh, Lázaro-Gredilla and Santamaría 2012): a Gaussian
-    /// process that forgets, on `max_centers` centres, 100 by default. It also gives the
+    /// process that forgets, on `max_centers` centres. It also gives the
     /// [uncertainty](crate::Model::deviations) of its predictions.
     Krlst {
         /// λ, in (0, 1]: at each step the posterior moves back towards the prior by `1 - λ`.
@@ -20,6 +18,9 @@ parameters! {
     }
 }
 
+/// Samples between two passes that clear out rounding. Each costs about as much as a step.
+const REFRESH_EVERY: f64 = 256.0;
+
 /// The jitter on the diagonal of `G`, given `k(u, u)`.
 fn jitter(own: f64) -> f64 {
     (LEAST_RIDGE * own).max(1e-6)
@@ -27,15 +28,14 @@ fn jitter(own: f64) -> f64 {
 
 /// The posterior at the centres has mean `G a` and covariance `S = G - explained`. In this form,
 /// forgetting is a scaling.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Posterior {
-    basis: Basis,
-    explained: Symmetric,
+    pub basis: Basis,
+    pub explained: Symmetric,
     /// For each output, the mean of `(d - m)² / (v + ρ)`: the signal variance.
-    power: Vec<f64>,
-    samples: f64,
-    #[serde(skip)]
-    scratch: [Vector; 3],
+    pub power: Vec<f64>,
+    pub samples: f64,
+    pub scratch: [Vector; 3],
 }
 
 impl Filter for Krlst {
@@ -50,15 +50,18 @@ impl Filter for Krlst {
     fn step(&self, posterior: &mut Posterior, sample: &mut Sample) -> Result<()> {
         let Posterior { basis, explained, power, samples, scratch: [known, w, direction] } = posterior;
         let (own, _) = basis.evaluate(sample, false)?;
-        let (jitter, spanned) = (jitter(own), basis.project());
+        let jitter = jitter(own);
+        let spanned = basis.project();
         explained.times(basis.b.lanes(), known);
         let overlap = known.dot(basis.b.lanes());
 
         // If rounding has pushed a variance below 0, a little more forgetting repairs it.
         let forgetting =
             self.forgetting.min(if overlap > spanned { spanned / overlap * (1.0 - 1e-9) } else { 1.0 });
-        let (novelty, variance) = (own + jitter - spanned, (own + jitter - forgetting * overlap).max(0.0));
-        let (shrink, weight) = (forgetting.sqrt(), (variance + self.regularization).recip());
+        let novelty = own + jitter - spanned;
+        let variance = (own + jitter - forgetting * overlap).max(0.0);
+        let shrink = forgetting.sqrt();
+        let weight = (variance + self.regularization).recip();
 
         // The sample's covariance with the centres is w = (S b, v), and a moves along G⁻¹ w.
         w.copy_from(basis.dictionary.kernel_values(), basis.len());
@@ -86,8 +89,9 @@ impl Filter for Krlst {
             basis.remove(dropped);
             explained.remove(dropped);
         }
-        if *samples % 256.0 == 0.0 {
+        if *samples % REFRESH_EVERY == 0.0 {
             basis.refresh_diagonal();
+            explained.flush();
         }
         Ok(())
     }
@@ -111,17 +115,13 @@ impl Filter for Krlst {
 
 impl State for Posterior {
     fn new(spec: Spec) -> Result<Self> {
-        let (power, scratch) = (vec![0.0; spec.shape.outputs], Default::default());
-        Ok(Self { basis: Basis::new(spec)?, explained: Symmetric::new(), power, samples: 0.0, scratch })
+        let power = vec![0.0; spec.shape.outputs];
+        let basis = Basis::new(spec)?;
+        Ok(Self { basis, explained: Symmetric::new(), power, samples: 0.0, scratch: Default::default() })
     }
 
     fn function(&self) -> Function<'_> {
         self.basis.function()
-    }
-
-    fn is_whole(&self) -> bool {
-        let outputs = self.basis.dictionary.spec().shape.outputs;
-        self.basis.is_whole() && self.explained.has_order(self.basis.len()) && self.power.len() == outputs
     }
 
     fn cost(&self) -> usize {

@@ -1,6 +1,6 @@
 use super::state::Weights;
 use super::{Family, Filter, parameters};
-use crate::batch::Sample;
+use crate::data::Sample;
 use crate::error::{Result, positive};
 use crate::simd::dot;
 

@@ -4,12 +4,9 @@
 //! evaluated against the dictionary as it stood, in tiles and on several threads, and those values
 //! are then corrected for each edit made inside the block. The result is exact.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 use super::{Family, Filter, rows_in_a_piece};
-use crate::batch::{Batch, Sample, Steps, stopped};
-use crate::dictionary::{Dictionary, Nearest, Probes, Slot, TILE};
+use crate::data::{Batch, Sample, Steps, stopped};
+use crate::dictionary::{Dictionary, Nearest, Probes, Slot, Spec, TILE};
 use crate::error::Result;
 use crate::kernel::{Form, with_forms};
 use crate::simd::*;
@@ -26,22 +23,82 @@ pub(crate) enum Move {
 /// What a rule may look at.
 pub(crate) struct Evidence<'a> {
     pub dictionary: &'a Dictionary,
-    pub sample: &'a Sample<'a>,
+    pub x: &'a [f64],
+    /// The length of the vector of errors.
+    pub error: f64,
     pub nearest: Nearest,
 }
 
-pub(crate) trait Rule: Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync {
+/// QKLMS's rule: a sample within `size` of its nearest centre joins it, and any other is appended.
+#[derive(Clone, Copy)]
+pub(crate) struct Quantization {
+    pub size: f64,
+    pub gain: f64,
+}
+
+impl Quantization {
+    #[inline(always)]
+    pub fn decide(self, nearest: Nearest) -> Move {
+        if nearest.is_within(self.size) { Move::Merge(self.gain) } else { Move::Append(self.gain) }
+    }
+}
+
+/// The vector loops take a `dyn Rule`, so that they are compiled once for all the rules.
+pub(crate) trait Rule: Send + Sync {
     fn check(&self) -> Result<()>;
     fn decide(&self, evidence: &Evidence) -> Move;
+
+    /// The rule, if it is no more than this. That spares a call, which a tiny dictionary would feel.
+    fn as_quantization(&self, _spec: &Spec) -> Option<Quantization> {
+        None
+    }
+
+    /// See [`Filter::resolved`].
+    fn resolved(&self, _spec: &Spec) -> Self
+    where
+        Self: Clone,
+    {
+        self.clone()
+    }
 }
 
-/// Whether a sample joins its nearest centre. The default size is half the kernel's width.
+/// A rule, ready for the loops.
+#[derive(Clone, Copy)]
+struct Decider<'a> {
+    rule: &'a dyn Rule,
+    quantization: Option<Quantization>,
+}
+
+impl<'a> Decider<'a> {
+    #[inline(always)]
+    fn new(rule: &'a dyn Rule, dictionary: &Dictionary) -> Self {
+        Self { rule, quantization: rule.as_quantization(dictionary.spec()) }
+    }
+
+    #[inline(always)]
+    fn decide(self, dictionary: &Dictionary, sample: &Sample, nearest: Nearest) -> Move {
+        match self.quantization {
+            Some(quantization) => quantization.decide(nearest),
+            None => {
+                self.rule.decide(&Evidence { dictionary, x: sample.x, error: sample.error_norm(), nearest })
+            }
+        }
+    }
+}
+
+/// The distance within which a sample joins a centre. By default it is half the kernel's width.
+#[inline(always)]
+pub(super) fn quantization_size(size: Option<f64>, spec: &Spec) -> f64 {
+    size.unwrap_or_else(|| 0.5 * spec.width())
+}
+
+/// Whether a sample joins its nearest centre.
 #[inline(always)]
 pub(super) fn is_quantized(size: Option<f64>, dictionary: &Dictionary, nearest: Nearest) -> bool {
-    nearest.is_within(size.unwrap_or_else(|| 0.5 * dictionary.spec().width()))
+    nearest.is_within(quantization_size(size, dictionary.spec()))
 }
 
-impl<R: Rule> Filter for R {
+impl<R: Rule + Clone + PartialEq> Filter for R {
     type State = Dictionary;
     const FAMILY: Family = Family::Kernel;
 
@@ -49,10 +106,13 @@ impl<R: Rule> Filter for R {
         Rule::check(self)
     }
 
+    fn resolved(&self, spec: &Spec) -> Self {
+        Rule::resolved(self, spec)
+    }
+
     #[inline(always)]
     fn step(&self, dictionary: &mut Dictionary, sample: &mut Sample) -> Result<()> {
-        let nearest = dictionary.scan(sample.x, sample.prediction);
-        apply(self, dictionary, sample, nearest, None, |_, _, _, _, _| ())
+        step(Decider::new(self, dictionary), dictionary, sample, None)
     }
 
     fn step_probed(
@@ -61,34 +121,43 @@ impl<R: Rule> Filter for R {
         sample: &mut Sample,
         probes: &mut Probes,
     ) -> Result<bool> {
-        let nearest = dictionary.scan(sample.x, sample.prediction);
-        apply(self, dictionary, sample, nearest, Some(probes), Probes::follow).map(|()| true)
+        step(Decider::new(self, dictionary), dictionary, sample, Some(probes)).map(|()| true)
     }
 
     fn advance(&self, dictionary: &mut Dictionary, batch: &mut Batch) -> Result<usize> {
-        let piece = rows_in_a_piece(dictionary.cost());
-        if dictionary.is_tree() || batch.len() < LANES {
-            return batch.step_through(piece, |sample| self.step(dictionary, sample));
-        }
-        let block = block_size(dictionary).min(batch.len());
-        let (mut probes, rows) =
-            (Probes::for_learning(dictionary, block)?, piece.next_multiple_of(block).min(batch.len()));
-        let (bank, mut batch) = (dictionary.bank().clone(), batch.rows(0..rows));
-        dispatch!(|simd| with_forms!(bank, |forms| run_blocks(
-            simd,
-            self,
-            &forms[0],
-            dictionary,
-            &mut batch,
-            block,
-            &mut probes
-        )))
+        advance(self, dictionary, batch)
     }
 
     fn is_parallel(&self, dictionary: &Dictionary) -> bool {
         let block = block_size(dictionary);
         !dictionary.is_tree() && block > TILE && block * dictionary.cost() > 10_000
     }
+}
+
+#[inline(always)]
+fn step(
+    rule: Decider,
+    dictionary: &mut Dictionary,
+    sample: &mut Sample,
+    probes: Option<&mut Probes>,
+) -> Result<()> {
+    let nearest = dictionary.scan(sample.x, sample.prediction);
+    apply(rule, dictionary, sample, nearest, probes, Probes::follow)
+}
+
+fn advance(rule: &dyn Rule, dictionary: &mut Dictionary, batch: &mut Batch) -> Result<usize> {
+    let rule = Decider::new(rule, dictionary);
+    let piece = rows_in_a_piece(dictionary.cost());
+    if dictionary.is_tree() || batch.len() < LANES {
+        return batch.step_through(piece, |sample| step(rule, dictionary, sample, None));
+    }
+    let block = block_size(dictionary).min(batch.len());
+    let mut probes = Probes::for_learning(dictionary, block)?;
+    let mut batch = batch.rows(0..piece.next_multiple_of(block).min(batch.len()));
+    let bank = dictionary.bank().clone();
+    dispatch!(|simd| with_forms!(bank, |forms| {
+        run_blocks(simd, rule, &forms[0], dictionary, &mut batch, block, &mut probes)
+    }))
 }
 
 /// Corrections cost half a block for each sample, on one thread, so blocks grow with the
@@ -101,7 +170,7 @@ fn block_size(dictionary: &Dictionary) -> usize {
 #[inline(always)]
 fn run_blocks<S: Simd>(
     simd: S,
-    rule: &impl Rule,
+    rule: Decider,
     form: &Form,
     dictionary: &mut Dictionary,
     batch: &mut Batch,
@@ -144,14 +213,14 @@ fn run_blocks<S: Simd>(
 /// Makes the rule's move, and lets `follow` bring any `probes` up to date with it.
 #[inline(always)]
 fn apply<'a>(
-    rule: &impl Rule,
+    rule: Decider,
     dictionary: &mut Dictionary,
     sample: &'a Sample,
     nearest: Nearest,
     mut probes: Option<&mut Probes>,
     follow: impl FnOnce(&mut Probes, &Dictionary, Slot, bool, Steps<'a>),
 ) -> Result<()> {
-    let (steps, added) = match rule.decide(&Evidence { dictionary, sample, nearest }) {
+    let (steps, added) = match rule.decide(dictionary, sample, nearest) {
         Move::Skip => (sample.check().map(|()| None)?, None),
         Move::Merge(gain) => (Some(sample.steps(gain)?), None),
         Move::Append(gain) => (Some(sample.steps(gain)?), Some(dictionary.push(sample.x, nearest)?)),

@@ -1,6 +1,6 @@
 use super::mknlms_cs::{check_normalised_step, normalised};
 use super::{Family, Filter, parameters};
-use crate::batch::Sample;
+use crate::data::Sample;
 use crate::dictionary::{Dictionary, Layout, Upkeep};
 use crate::error::{Result, fraction, non_negative, require};
 

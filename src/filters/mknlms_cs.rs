@@ -1,5 +1,5 @@
 use super::{Family, Filter, parameters};
-use crate::batch::Sample;
+use crate::data::Sample;
 use crate::dictionary::{Dictionary, Layout, NEGLIGIBLE, Scan, Upkeep};
 use crate::error::{Result, fraction, non_negative, within};
 

@@ -6,45 +6,9 @@ mod basis;
 mod family;
 mod local;
 mod parameters;
-mod recent;
 mod registry;
 mod ridge;
 mod state;
-
-use crate::models::auto;
-pub(crate) use family::Family;
-pub(crate) use parameters::parameters;
-pub(crate) use recent::Recent;
-pub(crate) use registry::Learner;
-use serde::de::DeserializeOwned;
-pub(crate) use state::{Function, State, Weights};
-
-use crate::batch::{Batch, Sample, stopped};
-use crate::dictionary::{Layout, NEGLIGIBLE, Probes, Upkeep};
-use crate::error::Result;
-
-registry::register! {
-    klms::Klms,
-    qklms::Qklms,
-    qklms_gu::QklmsGu,
-    nc_klms::NcKlms,
-    sc_klms::ScKlms,
-    knlms::Knlms,
-    mknlms_cs::MknlmsCs,
-    mknlms_bt::MknlmsBt,
-    lms::Lms,
-    nlms::Nlms,
-    rls::Rls,
-    kap::Kap,
-    qkapa::Qkapa,
-    qkmcc::Qkmcc,
-    krls::Krls,
-    qkrls::Qkrls,
-    sw_krls::SwKrls,
-    fb_krls::FbKrls,
-    krlst::Krlst,
-    auto::Auto,
-}
 
 mod fb_krls;
 mod kap;
@@ -66,9 +30,70 @@ mod rls;
 mod sc_klms;
 mod sw_krls;
 
-pub(crate) trait Filter:
-    Clone + PartialEq + serde::Serialize + DeserializeOwned + Send + Sync
-{
+pub(crate) use basis::Basis;
+pub(crate) use family::Family;
+pub(crate) use kap::KapState;
+pub(crate) use krls::KrlsState;
+pub(crate) use krlst::Posterior;
+pub(crate) use parameters::Parameter;
+use parameters::parameters;
+pub(crate) use qkapa::QkapaState;
+pub(crate) use registry::Learner;
+pub(crate) use ridge::{Entry, Ridge};
+pub(crate) use rls::RlsState;
+pub(crate) use state::{Function, State, Weights};
+
+use crate::data::{Batch, Sample, stopped};
+use crate::dictionary::{Layout, NEGLIGIBLE, Probes, Spec, Upkeep};
+use crate::error::Result;
+
+/// Hands the list of the filters to another macro.
+macro_rules! with_filters {
+    ($receiver:path) => {
+        $receiver! {
+            klms::Klms,
+            qklms::Qklms,
+            qklms_gu::QklmsGu,
+            nc_klms::NcKlms,
+            sc_klms::ScKlms,
+            knlms::Knlms,
+            mknlms_cs::MknlmsCs,
+            mknlms_bt::MknlmsBt,
+            lms::Lms,
+            nlms::Nlms,
+            rls::Rls,
+            kap::Kap,
+            qkapa::Qkapa,
+            qkmcc::Qkmcc,
+            krls::Krls,
+            qkrls::Qkrls,
+            sw_krls::SwKrls,
+            fb_krls::FbKrls,
+            krlst::Krlst,
+        }
+    };
+}
+pub(crate) use with_filters;
+
+with_filters!(registry::register);
+
+parameters! {
+    /// A filter that needs no tuning: the last value, linear filters and kernel trackers, mixed by
+    /// their recent error, in bounded time and memory. It takes up to 1000 features.
+    ///
+    /// ```
+    /// let mut model = rkaf::Config::new(rkaf::filters::Auto {}).build()?;
+    /// for step in 0..500 {
+    ///     let x = 300.0 + (step as f64).sin();
+    ///     model.update(&[x], (x - 300.0).powi(2))?;
+    /// }
+    /// assert!((model.predict_one(&[300.5])? - 0.25).abs() < 1e-3);
+    /// # Ok::<(), rkaf::Error>(())
+    /// ```
+    Auto {}
+}
+
+pub(crate) trait Filter: Clone + PartialEq + Send + Sync {
     type State: State;
     const FAMILY: Family;
 
@@ -85,9 +110,9 @@ pub(crate) trait Filter:
         }
     }
 
-    /// Whether a loaded state, whole in itself, could have come from these parameters.
-    fn fits(&self, _state: &Self::State) -> bool {
-        true
+    /// These parameters, with each that was left open given the value that it has on `spec`.
+    fn resolved(&self, _spec: &Spec) -> Self {
+        self.clone()
     }
 
     /// Writes the standard deviation of the next target at each row, if the filter knows it.
@@ -102,7 +127,8 @@ pub(crate) trait Filter:
 
     /// Learns from as many leading rows as make a short piece of work, and returns how many.
     fn advance(&self, state: &mut Self::State, batch: &mut Batch) -> Result<usize> {
-        let (rows, mut done) = (rows_in_a_piece(state.cost()).min(batch.len()), 0);
+        let rows = rows_in_a_piece(state.cost()).min(batch.len());
+        let mut done = 0;
         let learned = loop {
             let mut rest = batch.rows(done..batch.len());
             let prepared = state.look_ahead(rest.x);

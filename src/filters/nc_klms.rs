@@ -1,5 +1,6 @@
 use super::local::{Evidence, Move, Rule};
 use super::parameters;
+use crate::dictionary::Spec;
 use crate::error::{Result, non_negative, positive};
 
 parameters! {
@@ -15,6 +16,12 @@ parameters! {
     }
 }
 
+impl NcKlms {
+    fn least_distance(&self, spec: &Spec) -> f64 {
+        self.distance_threshold.unwrap_or_else(|| 0.1 * spec.width())
+    }
+}
+
 impl Rule for NcKlms {
     fn check(&self) -> Result<()> {
         positive("step_size", self.step_size)?;
@@ -22,10 +29,13 @@ impl Rule for NcKlms {
         non_negative("error_threshold", self.error_threshold)
     }
 
-    #[inline(always)]
+    fn resolved(&self, spec: &Spec) -> Self {
+        Self { distance_threshold: Some(self.least_distance(spec)), ..*self }
+    }
+
     fn decide(&self, seen: &Evidence) -> Move {
-        let far = self.distance_threshold.unwrap_or_else(|| 0.1 * seen.dictionary.spec().width());
-        let is_novel = seen.nearest.distance() >= far && seen.sample.error_norm() >= self.error_threshold;
+        let far = self.least_distance(seen.dictionary.spec());
+        let is_novel = seen.nearest.distance() >= far && seen.error >= self.error_threshold;
         if is_novel || seen.dictionary.is_empty() { Move::Append(self.step_size) } else { Move::Skip }
     }
 }

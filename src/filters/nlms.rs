@@ -1,7 +1,7 @@
 use super::mknlms_cs::{check_normalised_step, normalised};
 use super::state::Weights;
 use super::{Family, Filter, parameters};
-use crate::batch::Sample;
+use crate::data::Sample;
 use crate::error::{Result, non_negative};
 use crate::simd::dot;
 

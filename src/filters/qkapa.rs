@@ -1,12 +1,11 @@
-use serde::{Deserialize, Serialize};
-
-use super::local::is_quantized;
-use super::recent::{Recent, check_memory};
+use super::kap::check_projection_order;
+use super::local::{is_quantized, quantization_size};
 use super::state::{Function, State};
 use super::{Family, Filter, Qklms, parameters};
-use crate::batch::{Sample, Shape, flush};
+use crate::data::{Ring, Sample, Shape};
 use crate::dictionary::{Dictionary, Probes, Slot, Spec};
 use crate::error::{Result, sound};
+use crate::simd::flush;
 
 parameters! {
     /// Quantized kernel affine projection, which Chen et al. (2012) name as future work:
@@ -21,38 +20,36 @@ parameters! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Rehearsal {
-    dictionary: Dictionary,
+#[derive(Clone, Debug)]
+pub(crate) struct QkapaState {
+    pub dictionary: Dictionary,
     /// Each sample's input, its centre, its targets, and the present prediction for it.
-    recent: Recent,
+    pub recent: Ring,
     /// The same inputs, whose predictions follow each edit at the cost of one kernel value, and
     /// where each one's centre last was.
-    #[serde(skip)]
-    cache: Option<(Probes, Vec<Slot>)>,
+    pub cache: Option<(Probes, Vec<Slot>)>,
 }
 
 impl Filter for Qkapa {
-    type State = Rehearsal;
+    type State = QkapaState;
     const FAMILY: Family = Family::Kernel;
 
     fn check(&self, max_centers: Option<usize>) -> Result<()> {
         Qklms { step_size: self.step_size, quantization: self.quantization }.check(max_centers)?;
-        check_memory(self.memory)
+        check_projection_order(self.memory)
+    }
+
+    fn resolved(&self, spec: &Spec) -> Self {
+        Self { quantization: Some(quantization_size(self.quantization, spec)), ..*self }
     }
 
     fn continues(&self, earlier: &Self) -> bool {
         self.memory == earlier.memory
     }
 
-    fn fits(&self, Rehearsal { dictionary, recent, .. }: &Rehearsal) -> bool {
-        recent.fits(width(dictionary.spec().shape), self.memory)
-            && (recent.len() == 0 || !dictionary.is_empty())
-    }
-
     fn step(
         &self,
-        Rehearsal { dictionary, recent, cache }: &mut Rehearsal,
+        QkapaState { dictionary, recent, cache }: &mut QkapaState,
         sample: &mut Sample,
     ) -> Result<()> {
         let shape @ Shape { features, outputs } = dictionary.spec().shape;
@@ -72,6 +69,7 @@ impl Filter for Qkapa {
 
         let nearest = dictionary.scan(sample.x, sample.prediction);
         sample.steps(self.step_size)?;
+        sound(dictionary.bank().own(0, sample.x))?;
         recent.rows().try_for_each(|row| (0..outputs).try_for_each(|output| sound(steps(row, output))))?;
         recent.reserve(self.memory)?;
         let is_close = is_quantized(self.quantization, dictionary, nearest);
@@ -105,9 +103,9 @@ fn width(shape: Shape) -> usize {
     2 * (shape.features + shape.outputs)
 }
 
-impl State for Rehearsal {
+impl State for QkapaState {
     fn new(spec: Spec) -> Result<Self> {
-        Ok(Self { recent: Recent::new(width(spec.shape)), dictionary: Dictionary::new(spec)?, cache: None })
+        Ok(Self { recent: Ring::new(width(spec.shape)), dictionary: Dictionary::new(spec)?, cache: None })
     }
 
     fn function(&self) -> Function<'_> {

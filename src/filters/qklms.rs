@@ -1,5 +1,6 @@
-use super::local::{Evidence, Move, Rule, is_quantized};
+use super::local::{Evidence, Move, Quantization, Rule, quantization_size};
 use super::parameters;
+use crate::dictionary::Spec;
 use crate::error::{Result, non_negative, positive};
 
 parameters! {
@@ -24,18 +25,28 @@ parameters! {
     }
 }
 
+impl Qklms {
+    #[inline]
+    fn rule(&self, spec: &Spec) -> Quantization {
+        Quantization { size: quantization_size(self.quantization, spec), gain: self.step_size }
+    }
+}
+
 impl Rule for Qklms {
     fn check(&self) -> Result<()> {
         positive("step_size", self.step_size)?;
         non_negative("quantization", self.quantization.unwrap_or(0.0))
     }
 
-    #[inline(always)]
+    fn resolved(&self, spec: &Spec) -> Self {
+        Self { quantization: Some(quantization_size(self.quantization, spec)), ..*self }
+    }
+
+    fn as_quantization(&self, spec: &Spec) -> Option<Quantization> {
+        Some(self.rule(spec))
+    }
+
     fn decide(&self, seen: &Evidence) -> Move {
-        if is_quantized(self.quantization, seen.dictionary, seen.nearest) {
-            Move::Merge(self.step_size)
-        } else {
-            Move::Append(self.step_size)
-        }
+        self.rule(seen.dictionary.spec()).decide(seen.nearest)
     }
 }

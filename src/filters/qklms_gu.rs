@@ -1,7 +1,7 @@
-use super::local::is_quantized;
+use super::local::{is_quantized, quantization_size};
 use super::{Family, Filter, parameters};
-use crate::batch::Sample;
-use crate::dictionary::Dictionary;
+use crate::data::Sample;
+use crate::dictionary::{Dictionary, Spec};
 use crate::error::{Result, non_negative, positive};
 
 parameters! {
@@ -26,6 +26,10 @@ impl Filter for QklmsGu {
         positive("step_size", self.step_size)?;
         non_negative("quantization", self.quantization.unwrap_or(0.0))?;
         positive("global_step_size", self.global_step_size)
+    }
+
+    fn resolved(&self, spec: &Spec) -> Self {
+        Self { quantization: Some(quantization_size(self.quantization, spec)), ..*self }
     }
 
     fn step(&self, dictionary: &mut Dictionary, sample: &mut Sample) -> Result<()> {

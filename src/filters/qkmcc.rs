@@ -1,5 +1,6 @@
-use super::local::{Evidence, Move, Rule};
+use super::local::{Evidence, Move, Rule, quantization_size};
 use super::{Qklms, parameters};
+use crate::dictionary::Spec;
 use crate::error::{Result, positive};
 
 parameters! {
@@ -21,9 +22,12 @@ impl Rule for Qkmcc {
         positive("error_width", self.error_width)
     }
 
-    #[inline(always)]
+    fn resolved(&self, spec: &Spec) -> Self {
+        Self { quantization: Some(quantization_size(self.quantization, spec)), ..*self }
+    }
+
     fn decide(&self, seen: &Evidence) -> Move {
-        let trust = (-0.5 * (seen.sample.error_norm() / self.error_width).powi(2)).exp();
+        let trust = (-0.5 * (seen.error / self.error_width).powi(2)).exp();
         Qklms { step_size: self.step_size * trust, quantization: self.quantization }.decide(seen)
     }
 }

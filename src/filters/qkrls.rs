@@ -1,19 +1,26 @@
 use super::ridge::Ridge;
 use super::{Family, Filter, parameters};
-use crate::batch::Sample;
+use crate::data::Sample;
+use crate::dictionary::Spec;
 use crate::error::{Result, non_negative, positive};
 
 parameters! {
     /// Quantized kernel RLS, which Chen et al. (2012) name as future work: ridge regression on all
     /// the samples so far, with each input replaced by its centre.
     ///
-    /// Over `max_centers`, 500 by default, it drops the centre that the others predict best,
+    /// Over `max_centers` it drops the centre that the others predict best,
     /// preferring those that have long been idle. That rule is our own.
     Qkrls {
         /// The distance within which a sample joins a centre; `None` for a fifth of the kernel's width.
         quantization: Option<f64> = None,
         /// ρ, above 0.
         regularization: f64 = 0.01,
+    }
+}
+
+impl Qkrls {
+    fn radius(&self, spec: &Spec) -> f64 {
+        self.quantization.unwrap_or_else(|| 0.2 * spec.width())
     }
 }
 
@@ -26,14 +33,17 @@ impl Filter for Qkrls {
         positive("regularization", self.regularization)
     }
 
+    fn resolved(&self, spec: &Spec) -> Self {
+        Self { quantization: Some(self.radius(spec)), ..*self }
+    }
+
     fn continues(&self, earlier: &Self) -> bool {
         self.regularization == earlier.regularization
     }
 
     fn step(&self, ridge: &mut Ridge, sample: &mut Sample) -> Result<()> {
         let (own, nearest) = ridge.basis.evaluate(sample, true)?;
-        if nearest.is_within(self.quantization.unwrap_or_else(|| 0.2 * ridge.basis.dictionary.spec().width()))
-        {
+        if nearest.is_within(self.radius(ridge.basis.dictionary.spec())) {
             ridge.merge(nearest.slot.index, sample.y, self.regularization);
         } else {
             ridge.append(sample, own, self.regularization)?;

@@ -1,7 +1,9 @@
-//! Turns the list of algorithms into the two enums through which models use and save them.
+//! Turns the list of algorithms into the two enums through which models use them.
+//!
+//! `Auto` is only named here. It is made of several filters, so what runs it is among the models.
 
 use super::{Filter, State};
-use crate::batch::{Batch, Sample};
+use crate::data::{Batch, Sample};
 use crate::dictionary::Probes;
 use crate::error::Result;
 
@@ -49,13 +51,16 @@ macro_rules! register {
         $(pub use $module::$name;)*
 
         /// Any of the algorithms, with its parameters.
-        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum Algorithm {
             $(#[doc = concat!("See [`", stringify!($name), "`].")] $name($name),)*
+            /// See [`Auto`].
+            Auto(Auto),
         }
 
-        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+        /// A filter with its resolved parameters and its state.
+        #[derive(Clone, Debug)]
         pub(crate) enum Running {
             $($name(Box<($name, <$name as Filter>::State)>),)*
         }
@@ -66,22 +71,62 @@ macro_rules! register {
             }
         })*
 
+        impl From<Auto> for Algorithm {
+            fn from(parameters: Auto) -> Self {
+                Self::Auto(parameters)
+            }
+        }
+
         impl Algorithm {
+            /// The algorithm of this name, with its default parameters.
+            pub(crate) fn named(name: &str) -> Option<Self> {
+                match name {
+                    $(stringify!($name) => Some($name::default().into()),)*
+                    "Auto" => Some(Auto::default().into()),
+                    _ => None,
+                }
+            }
+
+            pub(crate) fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$name(_) => stringify!($name),)*
+                    Self::Auto(_) => "Auto",
+                }
+            }
+
+            pub(crate) fn parameters(&mut self) -> Vec<(&'static str, Parameter<'_>)> {
+                match self {
+                    $(Self::$name(filter) => filter.parameters(),)*
+                    Self::Auto(auto) => auto.parameters(),
+                }
+            }
+
             pub(crate) fn family(&self) -> Family {
-                match self { $(Self::$name(_) => $name::FAMILY,)* }
+                match self {
+                    $(Self::$name(_) => $name::FAMILY,)*
+                    Self::Auto(_) => Family::Kernelless,
+                }
             }
 
             pub(crate) fn check(&self, max_centers: Option<usize>) -> Result<()> {
-                match self { $(Self::$name(filter) => filter.check(max_centers),)* }
+                match self {
+                    $(Self::$name(filter) => filter.check(max_centers),)*
+                    Self::Auto(_) => Ok(()),
+                }
             }
 
             pub(crate) fn upkeep(&self, layout: Layout) -> Upkeep {
-                match self { $(Self::$name(filter) => filter.upkeep(layout),)* }
+                match self {
+                    $(Self::$name(filter) => filter.upkeep(layout),)*
+                    Self::Auto(_) => Upkeep::Manual,
+                }
             }
 
-            pub(crate) fn start(&self, spec: crate::dictionary::Spec) -> Result<Running> {
+            /// A filter that has learned nothing.
+            pub(crate) fn start(&self, spec: Spec) -> Result<Running> {
                 Ok(match self {
-                    $(Self::$name(filter) => Running::$name(Box::new((filter.clone(), State::new(spec)?))),)*
+                    $(Self::$name(filter) => Running::$name(Box::new((filter.resolved(&spec), State::new(spec)?))),)*
+                    Self::Auto(_) => return Err($crate::error::Error::invalid(format_args!("Auto is not a single filter"))),
                 })
             }
         }
@@ -97,24 +142,21 @@ macro_rules! register {
                 match self { $(Self::$name(running) => &mut **running,)* }
             }
 
-            pub fn algorithm(&self) -> Algorithm {
-                match self { $(Self::$name(running) => Algorithm::$name(running.0.clone()),)* }
+            #[inline]
+            pub fn function(&self) -> Function<'_> {
+                self.learner().state().function()
             }
 
-            /// Whether a loaded filter is whole, and is what `algorithm` would have learned on `spec`.
-            pub fn follows(&self, algorithm: &Algorithm, spec: &crate::dictionary::Spec) -> bool {
-                let state = self.learner().state();
-                self.algorithm() == *algorithm
-                    && state.function().follows(spec)
-                    && state.is_whole()
-                    && match self { $(Self::$name(running) => running.0.fits(&running.1),)* }
+            pub fn algorithm(&self) -> Algorithm {
+                match self { $(Self::$name(running) => Algorithm::$name(running.0.clone()),)* }
             }
 
             /// Takes on new parameters, if the state still means the same under them.
             pub fn retune(&mut self, algorithm: &Algorithm) -> bool {
                 match (self, algorithm) {
                     $((Self::$name(running), Algorithm::$name(filter)) if filter.continues(&running.0) => {
-                        running.0 = filter.clone();
+                        let spec = running.1.function().dictionary().map(|dictionary| dictionary.spec());
+                        running.0 = spec.map_or_else(|| filter.clone(), |spec| filter.resolved(spec));
                         true
                     })*
                     _ => false,

@@ -1,36 +1,51 @@
 //! Kernel ridge regression on a changing set of centres: `(G + diag(ridges)) a = targets`.
 
-use serde::{Deserialize, Serialize};
-
 use super::basis::{Basis, LEAST_RIDGE};
 use super::state::{Function, State};
-use crate::batch::Sample;
+use crate::data::Sample;
 use crate::dictionary::{Slot, Spec};
 use crate::error::Result;
 
 /// The solution is rebuilt after this many changes for each centre, at about 1% of their cost.
 const REFRESH_AFTER: usize = 64;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Ridge {
     pub basis: Basis,
     pub entries: Vec<Entry>,
     /// For each centre, for each output.
-    targets: Vec<f64>,
+    pub targets: Vec<f64>,
     /// Samples so far, and how many there had been at the last rebuilding.
     pub now: f64,
-    refreshed: f64,
+    pub refreshed: f64,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
-    ridge: f64,
+    pub ridge: f64,
     /// The samples whose mean is the centre's target, and when the last of them came.
-    count: f64,
+    pub count: f64,
     pub last_used: f64,
 }
 
 impl Ridge {
+    /// A step in which every sample becomes a centre. Over the budget, `dropped` chooses which goes.
+    pub fn step_in_window(
+        &mut self,
+        sample: &mut Sample,
+        regularization: f64,
+        dropped: impl FnOnce(&mut Basis) -> usize,
+    ) -> Result<()> {
+        let (own, _) = self.basis.evaluate(sample, false)?;
+        self.append(sample, own, regularization)?;
+        if self.basis.is_over_budget() {
+            let index = dropped(&mut self.basis);
+            self.remove(index);
+        }
+        self.finish();
+        Ok(())
+    }
+
     /// Makes the sample just evaluated a centre, given its `k(u, u)`.
     pub fn append(&mut self, sample: &Sample, own: f64, ridge: f64) -> Result<()> {
         let ridge = ridge.max(LEAST_RIDGE * own);
@@ -44,8 +59,10 @@ impl Ridge {
 
     /// Averages `y` into a centre's target, whose ridge becomes `regularization / count`.
     pub fn merge(&mut self, index: usize, y: &[f64], regularization: f64) {
-        let (entry, dictionary) = (&mut self.entries[index], &self.basis.dictionary);
-        (entry.count, entry.last_used) = (entry.count + 1.0, self.now);
+        let entry = &mut self.entries[index];
+        entry.count += 1.0;
+        entry.last_used = self.now;
+        let dictionary = &self.basis.dictionary;
         let least = LEAST_RIDGE * dictionary.bank().own(0, dictionary.center(Slot::flat(index)));
         let lowered =
             self.basis.lower_ridge(index, (entry.ridge - least.max(regularization / entry.count)).max(0.0));
@@ -77,8 +94,10 @@ impl Ridge {
     }
 
     fn solve_afresh(&self) -> Result<Basis> {
-        let (dictionary, outputs) = (&self.basis.dictionary, self.basis.dictionary.spec().shape.outputs);
-        let (mut fresh, mut prediction) = (Self::new(dictionary.spec().clone())?, vec![0.0; outputs]);
+        let dictionary = &self.basis.dictionary;
+        let outputs = dictionary.spec().shape.outputs;
+        let mut fresh = Self::new(dictionary.spec().clone())?;
+        let mut prediction = vec![0.0; outputs];
         for (index, (entry, y)) in self.entries.iter().zip(self.targets.chunks_exact(outputs)).enumerate() {
             let x: Vec<_> = dictionary.center(Slot::flat(index)).coordinates().collect();
             let mut sample = Sample { x: &x, y, prediction: &mut prediction };
@@ -102,11 +121,6 @@ impl State for Ridge {
 
     fn function(&self) -> Function<'_> {
         self.basis.function()
-    }
-
-    fn is_whole(&self) -> bool {
-        let (len, outputs) = (self.basis.len(), self.basis.dictionary.spec().shape.outputs);
-        self.basis.is_whole() && self.entries.len() == len && self.targets.len() == len * outputs
     }
 
     fn cost(&self) -> usize {

@@ -1,8 +1,6 @@
-use serde::{Deserialize, Serialize};
-
 use super::state::{Function, State, Weights};
 use super::{Family, Filter, parameters};
-use crate::batch::Sample;
+use crate::data::Sample;
 use crate::dictionary::Spec;
 use crate::error::{Result, fraction, sound, within};
 use crate::linalg::{InverseFactor, Vector, check_order};
@@ -22,21 +20,24 @@ parameters! {
 
 /// Forgetting stops where a feature's unexplained part is this small beside its recent size.
 const LEAST_EXCITATION: f64 = 1e-7;
+/// It also stops here, so that tiny inputs cannot overflow `P`.
 const LARGEST_FACTOR: f64 = 1e40;
+/// In a direction that is no longer forgotten, a sample that adds less than this share to what is
+/// known adds nothing. `P` is so large there that it would turn rounding error into a step.
+const LEAST_INFORMATION: f64 = 1e-8;
 
 /// `ρ P = WᵀW`, which starts at the identity.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Regression {
-    weights: Weights,
-    inverse: InverseFactor,
+#[derive(Clone, Debug)]
+pub(crate) struct RlsState {
+    pub weights: Weights,
+    pub inverse: InverseFactor,
     /// Each feature's recent size, which silence leaves as it was.
-    sizes: Vec<f64>,
-    #[serde(skip)]
-    scratch: [Vector; 3],
+    pub sizes: Vec<f64>,
+    pub scratch: [Vector; 3],
 }
 
 impl Filter for Rls {
-    type State = Regression;
+    type State = RlsState;
     const FAMILY: Family = Family::Kernelless;
 
     fn check(&self, _: Option<usize>) -> Result<()> {
@@ -49,22 +50,28 @@ impl Filter for Rls {
         self.regularization == earlier.regularization
     }
 
-    fn step(&self, regression: &mut Regression, sample: &mut Sample) -> Result<()> {
-        let Regression { weights, inverse, sizes, scratch: [growth, z, gain] } = regression;
+    fn step(&self, regression: &mut RlsState, sample: &mut Sample) -> Result<()> {
+        let RlsState { weights, inverse, sizes, scratch: [growth, z, gain] } = regression;
         weights.predict(sample.x, sample.prediction);
         gain.zeroed(sizes.len());
         gain.copy_from_slice(sample.x);
         inverse.whiten(gain.lanes(), z);
-        let (prior, explained) = (self.forgetting * self.regularization, z.squared_norm());
+        let prior = self.forgetting * self.regularization;
+        let explained = z.squared_norm();
         sound(explained.sqrt() * 1e-30)?;
         let steps = sample.steps_along((prior + explained).recip(), explained)?;
 
-        let (rate, least) = (self.forgetting.sqrt(), LEAST_EXCITATION / self.regularization.sqrt());
+        let rate = self.forgetting.sqrt();
+        let least = LEAST_EXCITATION / self.regularization.sqrt();
         growth.zeroed(sizes.len());
         for (k, (size, &x)) in sizes.iter_mut().zip(sample.x).enumerate() {
             *size = if x == 0.0 { *size } else { x.abs().max(*size * rate) };
             let factor = inverse.diagonal(k);
-            let is_forgotten = *size > 0.0 && factor * *size * least < 1.0 && factor < LARGEST_FACTOR;
+            let is_excited = factor * *size * least < 1.0;
+            if !is_excited && z[k] * z[k] < LEAST_INFORMATION * prior {
+                z[k] = 0.0;
+            }
+            let is_forgotten = *size > 0.0 && is_excited && factor < LARGEST_FACTOR;
             growth[k] = if is_forgotten { rate.recip() } else { 1.0 };
         }
         inverse.update(z, prior, growth, gain);
@@ -73,10 +80,11 @@ impl Filter for Rls {
     }
 }
 
-impl State for Regression {
+impl State for RlsState {
     fn new(spec: Spec) -> Result<Self> {
-        let (features, mut inverse) = (spec.shape.features, InverseFactor::default());
+        let features = spec.shape.features;
         check_order("the number of features", features)?;
+        let mut inverse = InverseFactor::default();
         for _ in 0..features {
             inverse.reserve_row()?;
             inverse.push(&[], 1.0);
@@ -91,10 +99,6 @@ impl State for Regression {
 
     fn function(&self) -> Function<'_> {
         self.weights.function()
-    }
-
-    fn is_whole(&self) -> bool {
-        self.weights.is_whole() && [self.inverse.len(), self.sizes.len()] == [self.weights.features(); 2]
     }
 
     fn cost(&self) -> usize {

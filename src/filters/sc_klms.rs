@@ -26,14 +26,12 @@ impl Rule for ScKlms {
         within("redundant_threshold", lower, lower <= upper, "finite and at most abnormal_threshold")
     }
 
-    #[inline(always)]
     fn decide(&self, seen: &Evidence) -> Move {
         if seen.dictionary.is_empty() {
             return Move::Append(self.step_size);
         }
-        let variance =
-            self.regularization + (1.0 - seen.dictionary.coherence_beside(seen.sample.x, seen.nearest));
-        let surprise = 0.5 * variance.ln() + seen.sample.error_norm().powi(2) / (2.0 * variance);
+        let variance = self.regularization + (1.0 - seen.dictionary.coherence_beside(seen.x, seen.nearest));
+        let surprise = 0.5 * variance.ln() + seen.error.powi(2) / (2.0 * variance);
         if (self.redundant_threshold..=self.abnormal_threshold).contains(&surprise) {
             Move::Append(self.step_size)
         } else {

@@ -1,12 +1,11 @@
 //! What a filter has learned.
 
 use ndarray::Array2;
-use serde::{Deserialize, Serialize};
 
-use crate::batch::{Shape, zeros};
+use crate::data::{Shape, zeros};
 use crate::dictionary::{Dictionary, Spec};
-use crate::error::{Result, filled};
-use crate::models::auto::Mixture;
+use crate::error::Result;
+use crate::memory::filled;
 use crate::simd::*;
 
 pub(crate) trait State: Send + Sync {
@@ -16,11 +15,6 @@ pub(crate) trait State: Send + Sync {
 
     /// The part that predicts.
     fn function(&self) -> Function<'_>;
-
-    /// Whether the parts of a loaded state fit each other, beyond what each checks of itself.
-    fn is_whole(&self) -> bool {
-        true
-    }
 
     /// See [`Dictionary::look_ahead`].
     fn look_ahead(&mut self, _samples: &[f64]) -> usize {
@@ -42,7 +36,6 @@ pub(crate) trait State: Send + Sync {
 pub(crate) enum Function<'a> {
     Expansion(&'a Dictionary),
     Linear(&'a Weights),
-    Mixture(&'a Mixture),
 }
 
 impl<'a> Function<'a> {
@@ -50,19 +43,10 @@ impl<'a> Function<'a> {
         if let Self::Expansion(dictionary) = self { Some(dictionary) } else { None }
     }
 
-    pub fn follows(self, spec: &Spec) -> bool {
-        match self {
-            Self::Expansion(dictionary) => dictionary.spec() == spec,
-            Self::Linear(weights) => weights.has_shape(spec.shape),
-            Self::Mixture(mixture) => mixture.has_shape(spec.shape),
-        }
-    }
-
     /// Roughly the nanoseconds that one prediction takes.
     pub fn cost(self) -> usize {
         match self {
             Self::Expansion(dictionary) => dictionary.cost(),
-            Self::Mixture(_) => 500,
             Self::Linear(weights) => 5 + weights.values.len() / 8,
         }
     }
@@ -70,7 +54,6 @@ impl<'a> Function<'a> {
     pub fn predict(self, rows: &[f64], predictions: &mut [f64]) -> Result<()> {
         match self {
             Self::Expansion(dictionary) => dictionary.predict(rows, predictions),
-            Self::Mixture(mixture) => mixture.predict(rows, None, predictions),
             Self::Linear(weights) => {
                 let outputs = predictions.chunks_exact_mut(weights.values.len() / weights.features);
                 rows.chunks_exact(weights.features).zip(outputs).for_each(|(x, out)| weights.predict(x, out));
@@ -83,7 +66,6 @@ impl<'a> Function<'a> {
     pub fn coefficients(self) -> Result<Array2<f64>> {
         match self {
             Self::Expansion(dictionary) => dictionary.coefficient_table(),
-            Self::Mixture(_) => zeros(0, 0),
             Self::Linear(Weights { features, values }) => {
                 let mut table = zeros(*features, values.len() / features)?;
                 table
@@ -114,10 +96,10 @@ impl State for Dictionary {
 }
 
 /// The weights of a linear filter: one row for each output.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Weights {
-    features: usize,
-    values: Vec<f64>,
+    pub features: usize,
+    pub values: Vec<f64>,
 }
 
 impl Weights {
@@ -140,10 +122,6 @@ impl Weights {
                 .copied()
                 .collect(),
         }
-    }
-
-    pub fn has_shape(&self, Shape { features, outputs }: Shape) -> bool {
-        self.features == features && self.values.len() == features * outputs
     }
 
     #[inline]
@@ -169,9 +147,5 @@ impl State for Weights {
 
     fn function(&self) -> Function<'_> {
         Function::Linear(self)
-    }
-
-    fn is_whole(&self) -> bool {
-        self.values.iter().all(|value| value.is_finite())
     }
 }

@@ -1,11 +1,11 @@
 use super::ridge::Ridge;
 use super::{Family, Filter, parameters};
-use crate::batch::Sample;
+use crate::data::Sample;
 use crate::error::{Result, positive};
 
 parameters! {
     /// Sliding-window kernel RLS (Van Vaerenbergh et al. 2006): ridge regression on the last
-    /// `max_centers` samples, 200 by default.
+    /// `max_centers` samples.
     SwKrls {
         /// ρ, above 0.
         regularization: f64 = 0.01,
@@ -25,12 +25,6 @@ impl Filter for SwKrls {
     }
 
     fn step(&self, ridge: &mut Ridge, sample: &mut Sample) -> Result<()> {
-        let (own, _) = ridge.basis.evaluate(sample, false)?;
-        ridge.append(sample, own, self.regularization)?;
-        if ridge.basis.is_over_budget() {
-            ridge.remove(0);
-        }
-        ridge.finish();
-        Ok(())
+        ridge.step_in_window(sample, self.regularization, |_| 0)
     }
 }

@@ -7,9 +7,9 @@ mod points;
 pub(crate) use bank::{Bank, with_forms};
 pub(crate) use form::{Form, Measure, Profile};
 pub(crate) use points::{Member, Points};
-use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, ensure, non_negative, require, within};
+use crate::data::{check_inputs, contiguous, zeros};
+use crate::error::{Result, ensure, non_negative, require, sound, within};
 
 /// A measure of similarity between two inputs `u` and `v`, with `r = |u - v|`.
 ///
@@ -21,7 +21,8 @@ use crate::error::{Result, ensure, non_negative, require, within};
 /// assert!((values[[0, 1]] - (-2f64).exp()).abs() < 1e-15);
 /// # Ok::<(), rkaf::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Kernel {
     /// `exp(-r² / (2 sigma²))`.
     Gaussian {
@@ -82,15 +83,15 @@ impl Kernel {
         b: ndarray::ArrayView2<f64>,
     ) -> Result<ndarray::Array2<f64>> {
         ensure!(a.ncols() == b.ncols(), "X has {} features, but Y has {}", a.ncols(), b.ncols());
-        crate::batch::check_inputs("X", a)?;
-        crate::batch::check_inputs("Y", b)?;
+        check_inputs("X", a)?;
+        check_inputs("Y", b)?;
         let bank = Bank::new(std::slice::from_ref(self), a.ncols())?;
-        let mut values = crate::batch::zeros(a.nrows(), b.nrows())?;
-        let (a, b) = (crate::batch::contiguous(a), crate::batch::contiguous(b));
+        let mut values = zeros(a.nrows(), b.nrows())?;
+        let (a, b) = (contiguous(a), contiguous(b));
         for ((i, j), value) in values.indexed_iter_mut() {
             let dim = bank.features();
             *value = bank.between(0, &a[i * dim..][..dim], &b[j * dim..][..dim]);
-            crate::error::sound(*value)?;
+            sound(*value)?;
         }
         Ok(values)
     }

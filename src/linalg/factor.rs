@@ -4,19 +4,15 @@
 //! only with the square root of the condition number. Unlike a Cholesky factor, it is applied by
 //! products, which vectorise.
 
-use serde::{Deserialize, Serialize};
-
 use super::Vector;
 use super::triangle::{Tile, Triangle, row_sums};
 use crate::error::Result;
 use crate::simd::*;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct InverseFactor {
     triangle: Triangle,
     /// The running sums and the two weights of each row, in an [`update`](Self::update).
-    #[serde(skip)]
     scratch: [Vector; 3],
 }
 
@@ -43,6 +39,16 @@ fn add_band_transposed<S: Simd>(simd: S, band: &[Tile], weights: Lanes, out: &mu
 }
 
 impl InverseFactor {
+    /// The factor whose rows, each up to the diagonal, follow each other in `values`.
+    pub fn from_rows(order: usize, values: &[f64]) -> Result<Self> {
+        Ok(Self { triangle: Triangle::from_rows(order, values)?, ..Self::default() })
+    }
+
+    /// The inverse of [`from_rows`](Self::from_rows).
+    pub fn rows(&self) -> impl Iterator<Item = f64> {
+        self.triangle.rows(|_, _, lanes| lanes)
+    }
+
     pub fn len(&self) -> usize {
         self.triangle.len()
     }
@@ -136,8 +142,7 @@ impl InverseFactor {
             *sum = total;
             total += value * value;
         }
-        let (own, carried, solution) =
-            (own.zeroed(z.len()), carried.zeroed(z.len()), solution.zeroed(z.len()));
+        let [own, carried, solution] = [own, carried, solution].map(|vector| vector.zeroed(z.len()));
         dispatch!(|simd| {
             for band in first..own.len() {
                 let (z, before) = (z.lanes()[band].load(simd), sums.lanes()[band].load(simd));

@@ -16,7 +16,8 @@ pub(crate) use small::solve_small;
 pub(crate) use symmetric::Symmetric;
 pub(crate) use vector::Vector;
 
-use crate::error::{Result, check_memory, require};
+use crate::error::{Result, require};
+use crate::memory::check_allocation;
 
 /// The most rows of a matrix: a triangle of this size takes 1.6 GB.
 pub const MAX_ORDER: usize = 20_000;
@@ -24,5 +25,5 @@ pub const MAX_ORDER: usize = 20_000;
 /// Refuses at once a size at which a filter's two triangles could not be allocated.
 pub(crate) fn check_order(name: &str, order: usize) -> Result<()> {
     require(order <= MAX_ORDER, name, "at most 20000, because memory grows with its square", order)?;
-    check_memory(8 * order * order)
+    check_allocation(8 * order * order)
 }

@@ -2,44 +2,55 @@
 //!
 //! The update waits, and is applied by the next product in the same pass over memory.
 
-use serde::{Deserialize, Serialize};
-
 use super::Vector;
 use super::triangle::{Tile, Triangle, row_sums};
-use crate::batch::flush;
 use crate::error::Result;
 use crate::simd::*;
 
 /// The matrix is `scale * triangle + weight * pending pendingᵀ`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Symmetric {
     triangle: Triangle,
     scale: f64,
     weight: f64,
     pending: Vector,
-    /// Counts the scalings, to clear out in time what they drive towards the subnormal range.
-    scalings: u8,
 }
 
 impl Symmetric {
     pub fn new() -> Self {
-        Self {
-            triangle: Triangle::default(),
-            scale: 1.0,
-            weight: 0.0,
-            pending: Vector::default(),
-            scalings: 0,
-        }
+        Self { triangle: Triangle::default(), scale: 1.0, weight: 0.0, pending: Vector::default() }
     }
 
-    /// Whether a loaded matrix is whole, and of this order.
-    pub fn has_order(&self, order: usize) -> bool {
-        self.triangle.len() == order && self.pending.len() == order
+    /// The matrix whose rows, each up to the diagonal, follow each other in `values`.
+    pub fn from_rows(order: usize, values: &[f64]) -> Result<Self> {
+        let mut matrix = Self { triangle: Triangle::from_rows(order, values)?, ..Self::new() };
+        matrix.pending.zeroed(order);
+        Ok(matrix)
+    }
+
+    /// The inverse of [`from_rows`](Self::from_rows). It applies a waiting update with the very
+    /// rounding of the next product, so that a copy carries on bit for bit.
+    pub fn rows(&self) -> impl Iterator<Item = f64> {
+        self.triangle.rows(|row, number, mut lanes| {
+            dispatch!(|simd| {
+                let pending = self.pending.lanes()[number].load(simd);
+                let updated = pending.mul_add(self.pending[row] * self.weight, lanes.load(simd) * self.scale);
+                // Adding 0 leaves one kind of zero, whether or not an update was waiting.
+                lanes.store(updated + 0.0);
+            });
+            lanes
+        })
+    }
+
+    /// Clears out what repeated scalings have driven towards the subnormal range.
+    pub fn flush(&mut self) {
+        self.triangle.numbers_mut().iter_mut().for_each(|value| *value = flush(*value));
     }
 
     /// `y = self x`.
     pub fn times(&mut self, x: &[Lanes], y: &mut Vector) {
-        let (y, scale, weight) = (y.zeroed(self.triangle.len()), self.scale, self.weight);
+        let y = y.zeroed(self.triangle.len());
+        let Self { scale, weight, .. } = *self;
         dispatch!(|simd| {
             let pending = self.pending.lanes();
             for band in 0..y.len() {
@@ -59,12 +70,6 @@ impl Symmetric {
                 y[band].store(across + row_sums(pass.sums));
             }
         });
-        if scale != 1.0 {
-            self.scalings = self.scalings.wrapping_add(1);
-            if self.scalings == 0 {
-                self.triangle.numbers_mut().iter_mut().for_each(|value| *value = flush(*value));
-            }
-        }
         (self.scale, self.weight) = (1.0, 0.0);
     }
 

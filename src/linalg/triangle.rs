@@ -1,16 +1,14 @@
 //! The storage of a lower triangle that gains and loses rows.
 
-use serde::{Deserialize, Serialize};
-
-use crate::error::{Error, Result, ensure};
+use crate::error::Result;
+use crate::memory::filled;
 use crate::simd::*;
 
 /// Eight rows of eight columns.
 pub(super) type Tile = [Lanes; LANES];
 
 /// Bands of eight rows, each a run of tiles that ends on the diagonal. All else in them is 0.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "Vec<Vec<f64>>")]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Triangle {
     tiles: Vec<Tile>,
     len: usize,
@@ -22,6 +20,28 @@ fn tiles_before(band: usize) -> usize {
 }
 
 impl Triangle {
+    /// The triangle of this order whose rows, each up to the diagonal, follow each other in `values`.
+    pub fn from_rows(order: usize, values: &[f64]) -> Result<Self> {
+        let tiles = filled([Lanes::ZERO; LANES], tiles_before(order.div_ceil(LANES)))?;
+        let mut triangle = Self { tiles, len: order };
+        for row in 0..order {
+            let parts = values[row * (row + 1) / 2..][..=row].chunks(LANES);
+            for (tile, part) in triangle.band_mut(row / LANES).iter_mut().zip(parts) {
+                tile[row % LANES].0[..part.len()].copy_from_slice(part);
+            }
+        }
+        Ok(triangle)
+    }
+
+    /// The inverse of [`from_rows`](Self::from_rows), with `adjust` applied to each vector on the
+    /// way. That is told the row, and which of its vectors it has.
+    pub fn rows(&self, adjust: impl Fn(usize, usize, Lanes) -> Lanes + Copy) -> impl Iterator<Item = f64> {
+        (0..self.len).flat_map(move |row| {
+            let tiles = self.band(row / LANES).iter().enumerate();
+            tiles.flat_map(move |(number, tile)| adjust(row, number, tile[row % LANES]).0).take(row + 1)
+        })
+    }
+
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.len
@@ -118,28 +138,4 @@ pub(super) fn row_sums<S: Simd>(mut rows: [f64x8<S>; LANES]) -> f64x8<S> {
         }
     }
     rows[0]
-}
-
-impl Serialize for Triangle {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(
-            (0..self.len).map(|row| (0..=row).map(|column| self.get(row, column)).collect::<Vec<_>>()),
-        )
-    }
-}
-
-impl TryFrom<Vec<Vec<f64>>> for Triangle {
-    type Error = Error;
-
-    fn try_from(rows: Vec<Vec<f64>>) -> Result<Self> {
-        let mut triangle = Self::default();
-        for row in rows {
-            let is_whole = row.len() == triangle.len + 1 && row.iter().all(|value| value.is_finite());
-            ensure!(is_whole, "a matrix is malformed");
-            triangle.reserve_row()?;
-            let corner = row[triangle.len];
-            triangle.push(1.0, super::Vector::from(row).lanes(), corner);
-        }
-        Ok(triangle)
-    }
 }

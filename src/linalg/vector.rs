@@ -2,12 +2,9 @@
 
 use std::ops::{Deref, DerefMut};
 
-use serde::{Deserialize, Serialize};
-
 use crate::simd::*;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<f64>", into = "Vec<f64>")]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Vector {
     data: Vec<Lanes>,
     len: usize,
@@ -104,11 +101,5 @@ impl From<Vec<f64>> for Vector {
         vector.zeroed(values.len());
         vector.copy_from_slice(&values);
         vector
-    }
-}
-
-impl From<Vector> for Vec<f64> {
-    fn from(vector: Vector) -> Self {
-        vector.to_vec()
     }
 }

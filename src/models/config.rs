@@ -1,9 +1,6 @@
 //! The recipe for a model.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Model, Schema};
-use crate::batch::Shape;
+use crate::data::Shape;
 use crate::dictionary::{Layout, Spec};
 use crate::error::{Result, ensure, require};
 use crate::filters::{Algorithm, Family};
@@ -14,7 +11,7 @@ use crate::linalg::check_order;
 const MAX_KERNELS: usize = 1024;
 
 /// An algorithm, its kernels and its budget.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Config {
     /// The algorithm and its parameters.
@@ -24,14 +21,22 @@ pub struct Config {
     /// The most centres to keep. Self-calibrating and least-squares filters have a default.
     pub max_centers: Option<usize>,
     /// How the centres are stored.
-    #[serde(default)]
     pub layout: Layout,
+    /// Whether the features are real and imaginary parts, in turn. A Gaussian with a width for each
+    /// feature may then have one for each pair.
+    pub complex_inputs: bool,
 }
 
 impl Config {
     /// The recipe for one of the [`filters`](crate::filters).
     pub fn new(algorithm: impl Into<Algorithm>) -> Self {
-        Self { algorithm: algorithm.into(), kernels: Vec::new(), max_centers: None, layout: Layout::Auto }
+        Self {
+            algorithm: algorithm.into(),
+            kernels: Vec::new(),
+            max_centers: None,
+            layout: Layout::default(),
+            complex_inputs: false,
+        }
     }
 
     /// Adds a kernel. Multikernel filters take several.
@@ -50,12 +55,7 @@ impl Config {
         Self { layout, ..self }
     }
 
-    /// Checks the recipe, and makes a model that has learned nothing.
-    pub fn build(self) -> Result<Model> {
-        Model::new(self)
-    }
-
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         self.algorithm.check(self.max_centers)?;
         self.kernels.iter().try_for_each(Kernel::check)?;
         let count = self.kernels.len();
@@ -80,21 +80,14 @@ impl Config {
         self.kernels.is_empty() && self.algorithm.family() != Family::Kernelless
     }
 
-    pub(super) fn n_kernels(&self) -> usize {
-        if self.is_self_calibrating() {
-            self.algorithm.family().unit_kernels().len()
-        } else {
-            self.kernels.len()
-        }
-    }
-
-    pub(super) fn spec(&self, shape: Shape, schema: &Schema) -> Spec {
-        let (family, is_self_calibrating) = (self.algorithm.family(), self.is_self_calibrating());
+    /// What a filter of this recipe is made on, with the defaults filled in.
+    pub(crate) fn spec(&self, shape: Shape) -> Spec {
+        let family = self.algorithm.family();
+        let is_self_calibrating = self.is_self_calibrating();
         let mut kernels = if is_self_calibrating { family.unit_kernels() } else { self.kernels.clone() };
         for kernel in &mut kernels {
-            // A complex feature's width serves both its parts.
             if let Kernel::GaussianPerFeature { sigma } = kernel
-                && schema.complex_inputs
+                && self.complex_inputs
                 && 2 * sigma.len() == shape.features
             {
                 *sigma = sigma.iter().flat_map(|&width| [width; 2]).collect();

@@ -3,10 +3,10 @@
 use ndarray::{Array1, ArrayView2, Axis};
 
 use super::Model;
-use super::model::check_samples;
-use crate::batch::{Sample, Shape, contiguous};
+use crate::data::{Sample, Shape, check_samples, contiguous};
 use crate::dictionary::Probes;
-use crate::error::{Result, ensure, filled, sound};
+use crate::error::{Result, ensure, sound};
+use crate::memory::filled;
 use crate::threads;
 
 /// One stream to learn from, and perhaps samples held out from it.
@@ -20,6 +20,7 @@ pub struct Trial<'a> {
 
 /// Means over the trials, with one entry for each step. Errors are summed over the outputs.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Curve {
     /// The squared error of the prediction made before the step.
     pub train_mse: Array1<f64>,
@@ -35,7 +36,8 @@ pub struct Curve {
 /// cost of one kernel value each.
 pub fn learning_curve(model: &Model, trials: &[Trial]) -> Result<Curve> {
     ensure!(!trials.is_empty(), "there must be at least one trial");
-    let (steps, has_test) = (trials[0].train.0.nrows(), trials[0].test.is_some());
+    let steps = trials[0].train.0.nrows();
+    let has_test = trials[0].test.is_some();
     for Trial { train, test } in trials {
         ensure!(
             train.0.nrows() == steps && test.is_some() == has_test,
@@ -68,8 +70,10 @@ fn record_trial(mut model: Model, Trial { train: (x, y), test }: Trial) -> Resul
     let shape = Shape { features: x.ncols(), outputs: y.ncols() };
     let (test_x, test_y) = test.map_or_else(Default::default, |(x, y)| (contiguous(x), contiguous(y)));
     let n_test = test_y.len() / shape.outputs;
-    let (mut probes, mut are_probes_current) = (Probes::new(shape, n_test)?, false);
-    let (mut held_out, mut prediction) = (filled(0.0, test_y.len())?, vec![0.0; shape.outputs]);
+    let mut probes = Probes::new(shape, n_test)?;
+    let mut are_probes_current = false;
+    let mut held_out = filled(0.0, test_y.len())?;
+    let mut prediction = vec![0.0; shape.outputs];
     let mut record = filled([0.0; 3], x.nrows())?;
 
     for (row, entry) in record.iter_mut().enumerate() {
@@ -77,12 +81,12 @@ fn record_trial(mut model: Model, Trial { train: (x, y), test }: Trial) -> Resul
             .map(|table| contiguous(table.index_axis_move(Axis(0), row).insert_axis(Axis(0))));
         let mut sample = Sample { x: &x, y: &y, prediction: &mut prediction };
         let engine = model.engine_for(shape)?;
-        let followed = engine.step_probed(&mut sample, &mut probes)?;
+        let followed = engine.step_probed(&mut sample, &mut probes).map_err(|error| error.at_row(row))?;
         if followed && are_probes_current {
             probes.read(&mut held_out);
         } else {
             let inputs = engine.inputs(shape, &test_x);
-            engine.function().predict(&inputs, &mut held_out)?;
+            engine.predict_scaled(&inputs, &mut held_out)?;
             if followed {
                 let rows = inputs.chunks_exact(shape.features).zip(held_out.chunks_exact(shape.outputs));
                 rows.enumerate().for_each(|(row, (x, prediction))| probes.set(row, x, prediction));

@@ -1,63 +1,65 @@
-//! What runs inside a model once it knows the shape of its samples: a filter, alone or calibrated.
+//! What runs inside a model once it knows the shape of its samples: a filter, alone or calibrated,
+//! or a mixture of filters.
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
-
-use super::Config;
-use super::calibration::{Calibrated, Scales};
-use crate::batch::{Batch, Sample, Shape};
-use crate::dictionary::{Probes, Spec};
+use super::auto::Mixture;
+use super::calibration::Calibrated;
+use super::config::Config;
+use crate::data::{Batch, Sample, Shape};
+use crate::dictionary::{Dictionary, Probes};
 use crate::error::Result;
-use crate::filters::{Algorithm, Function, Learner, Running};
+use crate::filters::{Algorithm, Learner, Running, rows_in_a_piece};
+use crate::stats::Scales;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Engine {
+#[derive(Clone, Debug)]
+pub(crate) enum Engine {
     Plain(Running),
     Calibrated(Box<Calibrated>),
+    Mixture(Box<Mixture>),
 }
 
 impl Engine {
-    pub fn new(config: &Config, spec: Spec) -> Result<Self> {
-        Ok(match config.is_self_calibrating() {
-            true => Self::Calibrated(Box::new(Calibrated::new(config, spec)?)),
-            false => Self::Plain(config.algorithm.start(spec)?),
+    pub fn new(config: &Config, shape: Shape) -> Result<Self> {
+        Ok(match &config.algorithm {
+            Algorithm::Auto(_) => Self::Mixture(Box::new(Mixture::new(shape)?)),
+            algorithm if config.is_self_calibrating() => {
+                Self::Calibrated(Box::new(Calibrated::new(algorithm, config.spec(shape))?))
+            }
+            algorithm => Self::Plain(algorithm.start(config.spec(shape))?),
         })
     }
 
-    /// Whether a loaded engine is whole, and is what this recipe would have made.
-    pub fn follows(&self, config: &Config, spec: &Spec) -> bool {
-        match self {
-            Self::Plain(filter) => !config.is_self_calibrating() && filter.follows(&config.algorithm, spec),
-            Self::Calibrated(calibrated) => {
-                config.is_self_calibrating() && calibrated.follows(&config.algorithm, spec)
-            }
-        }
-    }
-
+    /// Takes on other parameters, if the state still means the same under them.
     pub fn retune(&mut self, algorithm: &Algorithm) -> bool {
         match self {
             Self::Plain(filter) => filter.retune(algorithm),
             Self::Calibrated(calibrated) => calibrated.retune(algorithm),
+            Self::Mixture(_) => false,
         }
     }
 
-    /// The filter, which works in the units of [`scales`](Self::scales) if there are any.
+    /// The filter, if there is just one. It works in the units of any [`scales`](Self::scales).
     #[inline]
-    pub fn learner(&self) -> &dyn Learner {
+    pub fn learner(&self) -> Option<&dyn Learner> {
         match self {
-            Self::Plain(filter) => filter.learner(),
-            Self::Calibrated(calibrated) => calibrated.stage.filter.learner(),
+            Self::Plain(filter) => Some(filter.learner()),
+            Self::Calibrated(calibrated) => Some(calibrated.stage.filter.learner()),
+            Self::Mixture(_) => None,
         }
     }
 
-    #[inline]
-    pub fn function(&self) -> Function<'_> {
-        self.learner().state().function()
+    pub fn dictionary(&self) -> Option<&Dictionary> {
+        self.learner()?.state().function().dictionary()
     }
 
     pub fn scales(&self) -> Option<&Scales> {
         if let Self::Calibrated(calibrated) = self { Some(&calibrated.stage.scales) } else { None }
+    }
+
+    /// Roughly the nanoseconds that one prediction takes.
+    pub fn prediction_cost(&self) -> usize {
+        self.learner().map_or(Mixture::PREDICTION_COST, |learner| learner.state().function().cost())
     }
 
     #[inline]
@@ -68,23 +70,26 @@ impl Engine {
                 let step = |filter: &mut Running, batch: &mut Batch| {
                     filter.learner_mut().step(&mut batch.sample(0)).map(|()| 1)
                 };
-                calibrated.advance(&mut sample.as_batch(), step).map(drop)
+                calibrated.advance(&mut Batch::of_one(sample), step).map(drop)
             }
+            Self::Mixture(mixture) => mixture.step(sample),
         }
     }
 
     /// A step that tries to keep `probes` up to date, and tells whether it did.
     pub fn step_probed(&mut self, sample: &mut Sample, probes: &mut Probes) -> Result<bool> {
-        let mut followed = false;
-        let mut step = |filter: &mut Running, batch: &mut Batch| {
-            followed = filter.learner_mut().step_probed(&mut batch.sample(0), probes)?;
-            Ok(1)
-        };
-        let (_, was_replaced) = match self {
-            Self::Plain(filter) => (step(filter, &mut sample.as_batch())?, false),
-            Self::Calibrated(calibrated) => calibrated.advance(&mut sample.as_batch(), step)?,
-        };
-        Ok(followed && !was_replaced)
+        match self {
+            Self::Plain(filter) => filter.learner_mut().step_probed(sample, probes),
+            Self::Calibrated(calibrated) => {
+                let mut followed = false;
+                let (_, was_replaced) = calibrated.advance(&mut Batch::of_one(sample), |filter, batch| {
+                    followed = filter.learner_mut().step_probed(&mut batch.sample(0), probes)?;
+                    Ok(1)
+                })?;
+                Ok(followed && !was_replaced)
+            }
+            Self::Mixture(mixture) => mixture.step(sample).map(|()| false),
+        }
     }
 
     pub fn advance(&mut self, batch: &mut Batch) -> Result<usize> {
@@ -92,6 +97,9 @@ impl Engine {
         match self {
             Self::Plain(filter) => advance(filter, batch),
             Self::Calibrated(calibrated) => calibrated.advance(batch, advance).map(|(rows, _)| rows),
+            Self::Mixture(mixture) => {
+                batch.step_through(rows_in_a_piece(mixture.cost()), |sample| mixture.step(sample))
+            }
         }
     }
 
@@ -114,8 +122,17 @@ impl Engine {
         values.iter_mut().zip(spreads.iter().cycle()).for_each(|(value, spread)| *value *= spread.deviation);
     }
 
+    /// Predicts in the filter's units.
+    pub fn predict_scaled(&self, rows: &[f64], predictions: &mut [f64]) -> Result<()> {
+        match self {
+            Self::Plain(filter) => filter.function().predict(rows, predictions),
+            Self::Calibrated(calibrated) => calibrated.stage.filter.function().predict(rows, predictions),
+            Self::Mixture(mixture) => mixture.predict(rows, None, predictions),
+        }
+    }
+
     pub fn predict(&self, shape: Shape, rows: &[f64], predictions: &mut [f64]) -> Result<()> {
-        self.function().predict(&self.inputs(shape, rows), predictions)?;
+        self.predict_scaled(&self.inputs(shape, rows), predictions)?;
         self.restore(shape, predictions);
         Ok(())
     }

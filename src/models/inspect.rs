@@ -2,16 +2,23 @@
 
 use ndarray::{Array2, Array3, AsArray, Axis, Ix2};
 
-use super::Model;
-use crate::batch::{Shape, check_inputs, contiguous, zeros};
+use super::engine::Engine;
+use super::model::Model;
+use crate::data::{Shape, check_inputs, contiguous, zeros};
 use crate::dictionary::Dictionary;
 use crate::error::{Result, ensure, sound};
-use crate::filters::Function;
 use crate::kernel::Kernel;
 
 impl Model {
     fn dictionary(&self) -> Option<&Dictionary> {
-        self.started.as_ref()?.1.function().dictionary()
+        self.started.as_ref()?.1.dictionary()
+    }
+
+    fn n_kernels(&self) -> usize {
+        match self.dictionary() {
+            Some(dictionary) => dictionary.bank().len(),
+            None => self.config.spec(Shape { features: 1, outputs: 1 }).kernels.len(),
+        }
     }
 
     /// The number of centres.
@@ -39,8 +46,9 @@ impl Model {
     /// One row for each centre, or for each feature of a linear filter. A row holds, for each
     /// kernel, the coefficient of each output.
     pub fn coefficients(&self) -> Result<Array2<f64>> {
-        let Some((shape, engine)) = &self.started else { return zeros(0, self.config().n_kernels().max(1)) };
-        let mut coefficients = engine.function().coefficients()?;
+        let Some((shape, engine)) = &self.started else { return zeros(0, self.n_kernels().max(1)) };
+        let Some(learner) = engine.learner() else { return zeros(0, 0) };
+        let mut coefficients = learner.state().function().coefficients()?;
         engine.restore_differences(*shape, coefficients.as_slice_mut().unwrap_or_default());
         Ok(coefficients)
     }
@@ -55,8 +63,8 @@ impl Model {
 
     /// The members of an [`Auto`](crate::filters::Auto) filter, with the weight that each has now.
     pub fn member_weights(&self) -> Vec<(&'static str, f64)> {
-        match self.started.as_ref().map(|(_, engine)| engine.function()) {
-            Some(Function::Mixture(mixture)) => mixture.weights(),
+        match &self.started {
+            Some((_, Engine::Mixture(mixture))) => mixture.weights(),
             _ => Vec::new(),
         }
     }
@@ -83,13 +91,16 @@ impl Model {
     /// Each kernel's part of the prediction: for each row, for each kernel, for each output. With
     /// the [`intercept`](Self::intercept) they add up to it.
     pub fn contributions<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array3<f64>> {
-        let (x, kernels, outputs) = (x.into(), self.config().n_kernels(), self.n_outputs());
+        let x = x.into();
+        let kernels = self.n_kernels();
+        let outputs = self.n_outputs();
         check_inputs("X", x)?;
         self.check_shape(Shape { features: x.ncols(), outputs })?;
         let parts = zeros(x.nrows(), kernels * outputs)?.into_shape_with_order((x.nrows(), kernels, outputs));
         let mut parts = parts.expect("the size is the same");
         if let (Some((shape, engine)), Some(dictionary)) = (&self.started, self.dictionary()) {
-            let (rows, mut part) = (contiguous(x), zeros(x.nrows(), outputs)?);
+            let mut part = zeros(x.nrows(), outputs)?;
+            let rows = contiguous(x);
             let rows = engine.inputs(*shape, &rows);
             for m in 0..kernels {
                 let values = part.as_slice_mut().unwrap_or_default();
@@ -105,13 +116,14 @@ impl Model {
     /// The standard deviation of the next target at each row, for each output, noise included.
     /// Only [`Krlst`](crate::filters::Krlst) knows it, once it has learned from a sample.
     pub fn deviations<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array2<f64>> {
-        let (x, outputs) = (x.into(), self.n_outputs());
+        let x = x.into();
+        let outputs = self.n_outputs();
         check_inputs("X", x)?;
         self.check_shape(Shape { features: x.ncols(), outputs })?;
         let mut deviations = zeros(x.nrows(), outputs)?;
         let values = deviations.as_slice_mut().unwrap_or_default();
         let known = self.started.as_ref().and_then(|(shape, engine)| {
-            engine.learner().deviations(&engine.inputs(*shape, &contiguous(x)), values)?;
+            engine.learner()?.deviations(&engine.inputs(*shape, &contiguous(x)), values)?;
             engine.restore_differences(*shape, values);
             Some(())
         });

@@ -1,62 +1,34 @@
 //! A filter as its users see it: checked inputs, arrays, and one interface for every algorithm.
 
-use ndarray::{Array1, Array2, ArrayView2, AsArray, Axis, Ix1, Ix2};
-use serde::{Deserialize, Serialize};
+use ndarray::{Array1, Array2, AsArray, Axis, Ix1, Ix2};
 
-use super::Config;
+use super::config::Config;
 use super::engine::Engine;
 use super::run::FOREVER;
-use crate::batch::{Sample, Shape, check_inputs, check_row, check_width_kept, contiguous, zeros};
+use crate::data::{
+    Sample, Shape, check_inputs, check_row, check_samples, check_width_kept, contiguous, zeros,
+};
 use crate::error::{Result, ensure, sound};
-use crate::filters::Function;
-
-/// What the columns of a model's samples stand for. The Python package reads and writes it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Schema {
-    /// The names of the features, if they came with names.
-    pub names: Option<Vec<String>>,
-    /// Whether the features are real and imaginary parts, in turn.
-    pub complex_inputs: bool,
-    /// Whether the outputs are real and imaginary parts, in turn.
-    pub complex_targets: bool,
-    /// Whether a sample's target is a vector, even if of one element.
-    pub vector_targets: bool,
-}
-
-impl Schema {
-    /// Whether the two stand for the same columns, as far as both say.
-    pub(super) fn agrees_with(&self, other: &Self) -> bool {
-        (self.complex_inputs, self.complex_targets) == (other.complex_inputs, other.complex_targets)
-            && self.names.as_ref().zip(other.names.as_ref()).is_none_or(|(ours, theirs)| ours == theirs)
-    }
-
-    pub(crate) fn fits(&self, Shape { features, outputs }: Shape) -> bool {
-        let [input_parts, target_parts] =
-            [self.complex_inputs, self.complex_targets].map(|is_complex| 1 + usize::from(is_complex));
-        features % input_parts == 0
-            && outputs % target_parts == 0
-            && self.names.as_ref().is_none_or(|names| names.len() * input_parts == features)
-    }
-}
 
 /// An online learner. It takes the shape of its samples from the first one.
 ///
 /// A call that returns [`Error::Invalid`](crate::Error::Invalid) has learned nothing.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Model {
-    config: Config,
-    pub(crate) schema: Schema,
-    pub(super) seen: u64,
-    pub(super) started: Option<(Shape, Engine)>,
+    pub(crate) config: Config,
+    pub(crate) seen: u64,
+    pub(crate) started: Option<(Shape, Engine)>,
+}
+
+impl Config {
+    /// Checks the recipe, and makes a model that has learned nothing.
+    pub fn build(self) -> Result<Model> {
+        self.check()?;
+        Ok(Model { config: self, seen: 0, started: None })
+    }
 }
 
 impl Model {
-    pub(super) fn new(config: Config) -> Result<Self> {
-        config.check()?;
-        Ok(Self { config, schema: Schema::default(), seen: 0, started: None })
-    }
-
     /// The recipe that the model follows.
     pub fn config(&self) -> &Config {
         &self.config
@@ -68,8 +40,9 @@ impl Model {
         config.check()?;
         if let Some((shape, engine)) = &mut self.started {
             let fits = config.is_self_calibrating() == self.config.is_self_calibrating()
-                && engine.function().follows(&config.spec(*shape, &self.schema));
-            ensure!(fits && engine.retune(&config.algorithm), "it cannot change once the model has learned");
+                && config.spec(*shape) == self.config.spec(*shape)
+                && (config.algorithm == self.config.algorithm || engine.retune(&config.algorithm));
+            ensure!(fits, "it cannot change once the model has learned");
         }
         self.config = config;
         Ok(())
@@ -77,7 +50,8 @@ impl Model {
 
     /// Forgets everything, the shape of the samples too.
     pub fn reset(&mut self) {
-        (self.schema, self.seen, self.started) = Default::default();
+        self.seen = 0;
+        self.started = None;
     }
 
     /// Learns from one sample, and returns the prediction made before.
@@ -122,7 +96,8 @@ impl Model {
 
     /// The prediction for one input.
     pub fn predict_one<'a>(&self, x: impl AsArray<'a, f64, Ix1>) -> Result<f64> {
-        let (x, mut prediction) = (contiguous(x.into().insert_axis(Axis(0))), [0.0]);
+        let x = contiguous(x.into().insert_axis(Axis(0)));
+        let mut prediction = [0.0];
         check_row("x", &x)?;
         self.check_shape(Shape { features: x.len(), outputs: 1 })?;
         self.predict_slice(&x, &mut prediction)?;
@@ -154,25 +129,8 @@ impl Model {
         self.started.as_ref().map(|(shape, _)| *shape)
     }
 
-    /// What the columns stand for.
-    pub fn schema(&self) -> &Schema {
-        &self.schema
-    }
-
     pub(crate) fn n_outputs(&self) -> usize {
         self.shape().map_or(1, |shape| shape.outputs)
-    }
-
-    pub(crate) fn check_loaded(&self) -> Result<()> {
-        self.config.check()?;
-        let Some((shape, engine)) = &self.started else { return Ok(()) };
-        shape.check()?;
-        ensure!(self.schema.fits(*shape), "the schema does not fit the samples");
-        ensure!(
-            engine.follows(&self.config, &self.config.spec(*shape, &self.schema)),
-            "the state does not fit the parameters"
-        );
-        Ok(())
     }
 
     #[inline]
@@ -187,12 +145,7 @@ impl Model {
         self.check_shape(shape)?;
         Ok(match &mut self.started {
             Some((_, engine)) => engine,
-            empty => {
-                let engine = Engine::new(&self.config, self.config.spec(shape, &self.schema));
-                let engine = engine.inspect_err(|_| self.schema = Schema::default())?;
-                self.schema.vector_targets |= shape.outputs > 1 + usize::from(self.schema.complex_targets);
-                &mut empty.insert((shape, engine)).1
-            }
+            empty => &mut empty.insert((shape, Engine::new(&self.config, shape)?)).1,
         })
     }
 
@@ -208,19 +161,14 @@ impl Model {
     }
 
     /// Checks that the model could learn from samples of this shape.
-    pub(super) fn check_start(&self, shape: Shape, schema: &Schema) -> Result<()> {
+    pub(super) fn check_start(&self, shape: Shape) -> Result<()> {
         self.check_shape(shape)?;
-        if self.started.is_some() {
-            Ok(())
-        } else {
-            Engine::new(&self.config, self.config.spec(shape, schema)).map(drop)
-        }
+        if self.started.is_some() { Ok(()) } else { Engine::new(&self.config, shape).map(drop) }
     }
 
     /// The prediction at `x`, as the sample after `before`: its inputs and then its target.
     pub(super) fn predict_after(&self, before: &[f64], x: &[f64]) -> Result<f64> {
-        let Some(Function::Mixture(mixture)) = self.started.as_ref().map(|(_, engine)| engine.function())
-        else {
+        let Some((_, Engine::Mixture(mixture))) = &self.started else {
             return self.predict_one(x);
         };
         let mut prediction = [0.0];
@@ -235,10 +183,4 @@ impl Model {
         }
         predictions.iter().try_for_each(|&value| sound(value))
     }
-}
-
-pub(crate) fn check_samples(x: ArrayView2<f64>, y: ArrayView2<f64>) -> Result<()> {
-    ensure!(x.nrows() == y.nrows(), "X has {} rows, but y has {}", x.nrows(), y.nrows());
-    check_inputs("X", x)?;
-    check_inputs("y", y)
 }

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use ndarray::{ArrayView2, Axis};
 
 use super::Model;
-use crate::batch::{Batch, Shape, contiguous};
+use crate::data::{Batch, Shape, contiguous};
 use crate::dictionary::TILE;
-use crate::error::Result;
+use crate::error::{Result, sound};
 use crate::threads::{WORTH_A_POOL, can_start_pool, with_pool};
 
 pub(crate) const FOREVER: Duration = Duration::MAX;
@@ -31,8 +31,9 @@ impl Model {
         done: &mut usize,
         patience: Duration,
     ) -> Result<()> {
-        let (shape, total, start) =
-            (Shape { features: x.ncols(), outputs: y.ncols() }, x.nrows(), Instant::now());
+        let shape = Shape { features: x.ncols(), outputs: y.ncols() };
+        let total = x.nrows();
+        let start = Instant::now();
         self.check_shape(shape)?;
         let chunk = chunk_rows(shape.features);
 
@@ -46,8 +47,8 @@ impl Model {
                 let mut batch = Batch { shape, x: &x, y: &y, predictions };
                 while *done < rows.end {
                     let engine = self.engine_for(shape)?;
-                    let learner = engine.learner();
                     if may_call_for_threads
+                        && let Some(learner) = engine.learner()
                         && learner.is_parallel()
                         && (total - *done) * learner.state().cost() > WORTH_A_POOL
                         && can_start_pool()
@@ -55,7 +56,7 @@ impl Model {
                         return Ok(true);
                     }
                     let learned = engine.advance(&mut batch.rows(*done - rows.start..rows.len()));
-                    *done += self.count(learned)?;
+                    *done += self.count(learned).map_err(|error| error.at_row(*done))?;
                     if start.elapsed() > patience {
                         return Ok(false);
                     }
@@ -77,13 +78,14 @@ impl Model {
         done: &mut usize,
         patience: Duration,
     ) -> Result<()> {
-        let (total, start) = (x.nrows(), Instant::now());
+        let total = x.nrows();
+        let start = Instant::now();
         let shape = Shape {
             features: x.ncols(),
             outputs: predictions.len().checked_div(total).unwrap_or(self.n_outputs()),
         };
         self.check_shape(shape)?;
-        let cost = self.started.as_ref().map_or(1, |(_, engine)| engine.function().cost());
+        let cost = self.started.as_ref().map_or(1, |(_, engine)| engine.prediction_cost());
         let chunk =
             (4 * chunk_rows(shape.features)).min((20_000_000 / cost).next_power_of_two().max(2 * TILE));
         let is_large = (total - *done) * cost > WORTH_A_POOL && total - *done > TILE;
@@ -94,10 +96,11 @@ impl Model {
             while *done < total {
                 let rows = *done..total.min(*done + chunk);
                 let x = contiguous(x.slice_axis(Axis(0), rows.clone().into()));
-                self.predict_slice(
-                    &x,
-                    &mut predictions[rows.start * shape.outputs..rows.end * shape.outputs],
-                )?;
+                let predictions = &mut predictions[rows.start * shape.outputs..rows.end * shape.outputs];
+                self.predict_slice(&x, predictions).map_err(|error| {
+                    let sound_values = predictions.iter().take_while(|&&value| sound(value).is_ok()).count();
+                    error.at_row(rows.start + sound_values / shape.outputs)
+                })?;
                 *done = rows.end;
                 if start.elapsed() > patience {
                     break;

@@ -7,14 +7,17 @@ use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyString};
 
+use super::columns::{Columns, SchemaFields, expect_inputs};
 use super::forecaster::Forecaster;
-use super::model::{Columns, Model, SchemaFields, Table, columns, fill};
+use super::model::{Model, Table, fill};
 use super::shared::{Shared, pass};
+use crate::error::ensure;
 use crate::models::Job;
-use crate::{Error, Key, KeyRef, Member};
+use crate::persist::labels::Schema;
+use crate::{Error, Key, KeyRef, Labelled, Labels, Member, Result};
 
 #[pyclass(frozen, module = "rkaf._native")]
-pub(super) struct Fleet(pub Shared<crate::Fleet>);
+pub(super) struct Fleet(pub Shared<Labelled<crate::Fleet>>);
 
 /// The keys that failed, each with whether it diverged or ran out of memory.
 type Failures<'py> = Vec<(Bound<'py, PyAny>, bool)>;
@@ -23,7 +26,10 @@ type Failures<'py> = Vec<(Bound<'py, PyAny>, bool)>;
 impl Fleet {
     #[new]
     fn new(template: &Bound<PyAny>) -> PyResult<Self> {
-        Ok(Self(Shared::new(crate::Fleet::new(member(template)?))))
+        let Labelled { model, labels } = member(template)?;
+        let labels =
+            Labels { columns: labels.columns.clone(), template: labels.boxed(), ..Labels::default() };
+        Ok(Self(Shared::new(Labelled { model: crate::Fleet::new(model), labels })))
     }
 
     /// `keys` is an array of int64, or a list of whole numbers and strings.
@@ -47,28 +53,23 @@ impl Fleet {
     }
 
     fn columns(&self, py: Python) -> Option<Columns> {
-        let fleet = self.0.lock(py);
-        Some(columns(fleet.shape()?, &fleet.schema))
+        let Labelled { model: fleet, labels } = &*self.0.lock(py);
+        Some(labels.columns.columns(fleet.shape()?))
     }
 
     fn template<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let template = self.0.lock(py).template().clone();
-        native(py, template)
+        let (template, labels) = {
+            let Labelled { model: fleet, labels } = &*self.0.lock(py);
+            (fleet.template().clone(), labels.of_template())
+        };
+        native(py, template, labels)
     }
 
     fn get<'py>(&self, name: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let (key, py) = (key(name)?, name.py());
-        let (found, schema) = {
-            let fleet = self.0.lock(py);
-            (fleet.get(key).cloned(), fleet.schema.clone())
-        };
-        let mut found = found.ok_or_else(|| PyKeyError::new_err(name.clone().unbind()))?;
-        if let Member::Filter(model) = &mut found
-            && model.shape().is_some_and(|shape| schema.fits(shape))
-        {
-            model.schema = schema;
-        }
-        native(py, found)
+        let found = self.0.lock(py).get(key);
+        let Labelled { model, labels } = found.ok_or_else(|| PyKeyError::new_err(name.clone().unbind()))?;
+        native(py, model, labels)
     }
 
     fn insert(&self, name: &Bound<PyAny>, model: &Bound<PyAny>) -> PyResult<()> {
@@ -78,20 +79,22 @@ impl Fleet {
 
     fn remove(&self, name: &Bound<PyAny>) -> PyResult<bool> {
         let key = key(name)?;
-        Ok(self.0.lock(name.py()).remove(key).is_some())
+        let Labelled { model: fleet, labels } = &mut *self.0.lock(name.py());
+        labels.members.remove(&key.into());
+        Ok(fleet.remove(key).is_some())
     }
 
     fn contains(&self, name: &Bound<PyAny>) -> bool {
-        key(name).is_ok_and(|key| self.0.lock(name.py()).get(key).is_some())
+        key(name).is_ok_and(|key| self.0.lock(name.py()).model.get(key).is_some())
     }
 
     fn keys<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let keys: Vec<_> = self.0.lock(py).iter().map(|(key, _)| key.clone()).collect();
+        let keys: Vec<_> = self.0.lock(py).model.iter().map(|(key, _)| key.clone()).collect();
         keys.into_iter().map(|key| object(py, key)).collect()
     }
 
     fn size(&self, py: Python) -> usize {
-        self.0.lock(py).len()
+        self.0.lock(py).model.len()
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
@@ -108,20 +111,81 @@ impl Fleet {
         schema: SchemaFields,
         progress: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<(Table<'py>, Failures<'py>)> {
-        let (template, schema, mut failures) =
-            (self.0.lock(py).template().clone(), schema.into(), Vec::new());
+        let schema = Schema::from(schema);
+        let template = self.0.lock(py).model.template().clone();
         let mut job = pass(py, 16 * keys.len(), || Job::new(&template, keys, x, y))?;
+        let mut failures = Vec::new();
         let predictions = fill(py, y.dim(), |predictions| {
             self.0.in_slices(py, keys.len(), progress, |fleet, done, patience| {
-                *done = job.advance(fleet, &schema, patience)?;
+                *done = fleet.with_columns(&schema, |fleet| job.advance(fleet, patience))?;
                 Ok(())
             })?;
-            failures = pass(py, 16 * keys.len(), || job.finish(predictions));
+            failures = pass(py, 16 * keys.len(), || job.finish(keys, predictions));
             Ok(())
         })?;
-        let failures =
-            failures.into_iter().map(|(key, error)| Ok((object(py, key)?, matches!(error, Error::Diverged))));
+        let failures = failures
+            .into_iter()
+            .map(|(key, error)| Ok((object(py, key)?, matches!(error, Error::Diverged { .. }))));
         Ok((predictions, failures.collect::<PyResult<_>>()?))
+    }
+}
+
+/// The filters of a fleet share its columns. Each forecaster has dates of its own.
+impl Labelled<crate::Fleet> {
+    fn get(&self, key: KeyRef) -> Option<Labelled<Member>> {
+        let model = self.model.get(key)?.clone();
+        let labels = match model {
+            Member::Filter(_) => Labels { columns: self.labels.columns.clone(), ..Labels::default() },
+            Member::Forecaster(_) => {
+                self.labels.members.get(&key.into()).cloned().unwrap_or_else(|| self.labels.of_template())
+            }
+        };
+        Some(Labelled { model, labels })
+    }
+
+    fn insert(&mut self, key: KeyRef, Labelled { mut model, labels }: Labelled<Member>) -> Result<()> {
+        let have_both_learned = self.model.shape().is_some() && model.shape().is_some();
+        ensure!(
+            !have_both_learned || self.labels.columns.agrees_with(&labels.columns),
+            "the model has learned from other columns than the fleet"
+        );
+        if let Member::Filter(filter) = &mut model {
+            expect_inputs(filter, self.labels.columns.complex_inputs);
+        }
+        let has_own_labels = matches!(model, Member::Forecaster(_)) && labels != self.labels.of_template();
+        if model.shape().is_some() {
+            self.with_columns(&labels.columns, |fleet| fleet.insert(key, model))?;
+        } else {
+            self.model.insert(key, model)?;
+        }
+        if has_own_labels {
+            self.labels.members.insert(key.into(), labels);
+        } else {
+            self.labels.members.remove(&key.into());
+        }
+        Ok(())
+    }
+
+    /// Runs `work`. If that gives the fleet its shape, these are its `columns` from then on.
+    fn with_columns<R>(&mut self, columns: &Schema, work: impl FnOnce(&mut crate::Fleet) -> R) -> R {
+        if self.model.shape().is_some() {
+            return work(&mut self.model);
+        }
+        self.expect_inputs(columns.complex_inputs);
+        let outcome = work(&mut self.model);
+        match self.model.shape() {
+            Some(_) => self.labels.columns = columns.clone(),
+            None => self.expect_inputs(false),
+        }
+        outcome
+    }
+
+    fn expect_inputs(&mut self, are_complex: bool) {
+        for member in self.model.models_mut() {
+            if let Member::Filter(filter) = member {
+                expect_inputs(filter, are_complex);
+            }
+        }
     }
 }
 
@@ -142,16 +206,22 @@ fn object(py: Python<'_>, key: Key) -> PyResult<Bound<'_, PyAny>> {
     }
 }
 
-fn member(model: &Bound<PyAny>) -> PyResult<Member> {
-    Ok(match model.cast::<Model>() {
-        Ok(filter) => filter.get().0.lock(model.py()).clone().into(),
-        Err(_) => model.cast::<Forecaster>()?.get().0.lock(model.py()).clone().into(),
+fn member(object: &Bound<PyAny>) -> PyResult<Labelled<Member>> {
+    fn copy<T: Clone + Send + Into<Member>>(py: Python, shared: &Shared<Labelled<T>>) -> Labelled<Member> {
+        let Labelled { model, labels } = shared.lock(py).clone();
+        Labelled { model: model.into(), labels }
+    }
+    Ok(match object.cast::<Model>() {
+        Ok(filter) => copy(object.py(), &filter.get().0),
+        Err(_) => copy(object.py(), &object.cast::<Forecaster>()?.get().0),
     })
 }
 
-fn native(py: Python<'_>, member: Member) -> PyResult<Bound<'_, PyAny>> {
+fn native(py: Python<'_>, member: Member, labels: Labels) -> PyResult<Bound<'_, PyAny>> {
     match member {
-        Member::Filter(model) => Model(Shared::new(*model)).into_bound_py_any(py),
-        Member::Forecaster(forecaster) => Forecaster(Shared::new(*forecaster)).into_bound_py_any(py),
+        Member::Filter(model) => Model::around(*model, labels)?.into_bound_py_any(py),
+        Member::Forecaster(model) => {
+            Forecaster(Shared::new(Labelled { model: *model, labels })).into_bound_py_any(py)
+        }
     }
 }

@@ -3,58 +3,49 @@
 use ndarray::ArrayView2;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyArray3, PyReadonlyArray2};
+use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use pythonize::{depythonize, pythonize};
 
+use super::columns::{Columns, SchemaFields, expect_inputs};
+use super::settings::{from_python, to_python};
 use super::shared::{Shared, pass};
-use crate::batch::check_inputs;
-use crate::models::check_samples;
-use crate::{Config, Schema, Trial};
+use crate::data::{check_inputs, check_samples};
+use crate::filters::Algorithm;
+use crate::persist::labels::Schema;
+use crate::{Config, Labelled, Labels, Trial};
 
 pub(super) type Table<'py> = Bound<'py, PyArray2<f64>>;
 type Pair<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
 pub(super) type Series<'py> = Bound<'py, PyArray1<f64>>;
 
-/// The fields of a [`Schema`]; and those after the numbers of features and of outputs.
-pub(super) type SchemaFields = (Option<Vec<String>>, bool, bool, bool);
-pub(super) type Columns = (usize, usize, Option<Vec<String>>, bool, bool, bool);
-
-impl From<SchemaFields> for Schema {
-    fn from((names, complex_inputs, complex_targets, vector_targets): SchemaFields) -> Self {
-        Self { names, complex_inputs, complex_targets, vector_targets }
-    }
-}
-
-pub(super) fn columns(shape: crate::Shape, schema: &Schema) -> Columns {
-    let Schema { names, complex_inputs, complex_targets, vector_targets } = schema.clone();
-    (shape.features, shape.outputs, names, complex_inputs, complex_targets, vector_targets)
-}
-
 #[pyclass(frozen, module = "rkaf._native")]
-pub(super) struct Model(pub Shared<crate::Model>);
+pub(super) struct Model(pub Shared<Labelled<crate::Model>>);
 
 #[pymethods]
 impl Model {
     #[new]
     fn new(config: &Bound<PyAny>) -> PyResult<Self> {
-        Ok(Self(Shared::new(depythonize::<Config>(config)?.build()?)))
+        Self::around(from_python::<Config>(config)?.build()?, Labels::default())
     }
 
     fn reconfigure(&self, config: &Bound<PyAny>) -> PyResult<()> {
-        let (py, config) = (config.py(), depythonize(config)?);
-        Ok(self.0.lock(py).reconfigure(config)?)
+        let (py, config) = (config.py(), from_python::<Config>(config)?);
+        let model = &mut self.0.lock(py).model;
+        // Python has no say in these two.
+        let Config { layout, complex_inputs, .. } = *model.config();
+        Ok(model.reconfigure(Config { layout, complex_inputs, ..config })?)
     }
 
     fn config<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let config = self.0.lock(py).config().clone();
-        Ok(pythonize(py, &config)?)
+        let config = self.0.lock(py).model.config().clone();
+        to_python(py, &config)
     }
 
     /// `None` before the first sample.
     fn columns(&self, py: Python) -> Option<Columns> {
-        let model = self.0.lock(py);
-        Some(columns(model.shape()?, model.schema()))
+        let Labelled { model, labels } = &*self.0.lock(py);
+        Some(labels.columns.columns(model.shape()?))
     }
 
     fn run<'py>(
@@ -64,15 +55,20 @@ impl Model {
         schema: SchemaFields,
         progress: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Table<'py>> {
-        let (py, x, y) = (x.py(), x.as_array(), y.as_array());
+        let py = x.py();
+        let (x, y) = (x.as_array(), y.as_array());
         let schema = Schema::from(schema);
         pass(py, x.len(), || check_samples(x, y))?;
         fill(py, y.dim(), |predictions| {
-            self.0.in_slices(py, x.nrows(), progress, |model, done, patience| {
-                if model.shape().is_none() && x.nrows() > 0 {
-                    model.schema = schema.clone();
+            self.0.in_slices(py, x.nrows(), progress, |Labelled { model, labels }, done, patience| {
+                let was_new = model.shape().is_none();
+                expect_inputs(model, schema.complex_inputs);
+                let outcome = model.learn_rows(x, y, predictions, done, patience);
+                expect_inputs(model, false);
+                if was_new && model.shape().is_some() {
+                    labels.columns = schema.clone();
                 }
-                model.learn_rows(x, y, predictions, done, patience)
+                outcome
             })
         })
     }
@@ -85,7 +81,7 @@ impl Model {
         let (py, x) = (x.py(), x.as_array());
         pass(py, x.len(), || check_inputs("X", x))?;
         fill(py, (x.nrows(), self.outputs(py)), |predictions| {
-            self.0.in_slices(py, x.nrows(), progress, |model, done, patience| {
+            self.0.in_slices(py, x.nrows(), progress, |Labelled { model, .. }, done, patience| {
                 model.predict_rows(x, predictions, done, patience)
             })
         })
@@ -93,13 +89,13 @@ impl Model {
 
     fn contributions<'py>(&self, x: PyReadonlyArray2<'py, f64>) -> PyResult<Bound<'py, PyArray3<f64>>> {
         let (py, x) = (x.py(), x.as_array());
-        Ok(self.0.detached(py, |model| model.contributions(x))?.into_pyarray(py))
+        Ok(self.0.detached(py, |Labelled { model, .. }| model.contributions(x))?.into_pyarray(py))
     }
 
     fn deviations<'py>(&self, x: PyReadonlyArray2<'py, f64>) -> PyResult<Table<'py>> {
         let (py, x) = (x.py(), x.as_array());
         fill(py, (x.nrows(), self.outputs(py)), |deviations| {
-            self.0.in_slices(py, x.nrows(), None, |model, done, _| {
+            self.0.in_slices(py, x.nrows(), None, |Labelled { model, .. }, done, _| {
                 // Each row costs as much as a step, so few are taken at a time.
                 let end = x.nrows().min(*done + ((1 << 26) / (1 + model.n_centers()).pow(2)).max(8));
                 let part = model.deviations(x.slice_axis(ndarray::Axis(0), (*done..end).into()))?;
@@ -115,17 +111,17 @@ impl Model {
     }
 
     fn member_weights(&self, py: Python) -> Vec<(&'static str, f64)> {
-        self.0.lock(py).member_weights()
+        self.0.lock(py).model.member_weights()
     }
 
     fn intercept<'py>(&self, py: Python<'py>) -> Series<'py> {
-        let levels = self.0.lock(py).intercept();
+        let levels = self.0.lock(py).model.intercept();
         levels.into_pyarray(py)
     }
 
     fn kernels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let kernels = self.0.lock(py).kernels();
-        Ok(pythonize(py, &kernels)?)
+        let kernels = self.0.lock(py).model.kernels();
+        to_python(py, &kernels)
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
@@ -143,38 +139,55 @@ impl Model {
         let trials =
             trials.iter().map(|(train, test)| Trial { train: views(train), test: test.as_ref().map(views) });
         let trials: Vec<_> = trials.collect();
-        let curve = self.0.detached(py, |model| crate::learning_curve(model, &trials))?;
+        let curve = self.0.detached(py, |Labelled { model, .. }| crate::learning_curve(model, &trials))?;
         let test_mse = curve.test_mse.map(|mse| mse.into_pyarray(py));
         Ok((curve.train_mse.into_pyarray(py), test_mse, curve.n_centers.into_pyarray(py)))
     }
 
     fn centers<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
-        let centers = self.0.lock(py).centers()?;
+        let centers = self.0.lock(py).model.centers()?;
         Ok(centers.into_pyarray(py))
     }
 
     fn coefficients<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
-        let coefficients = self.0.lock(py).coefficients()?;
+        let coefficients = self.0.lock(py).model.coefficients()?;
         Ok(coefficients.into_pyarray(py))
     }
 
     fn n_centers(&self, py: Python) -> usize {
-        self.0.lock(py).n_centers()
+        self.0.lock(py).model.n_centers()
     }
 
     fn n_samples_seen(&self, py: Python) -> u64 {
-        self.0.lock(py).n_samples_seen()
+        self.0.lock(py).model.n_samples_seen()
     }
 
     fn uses_tree(&self, py: Python) -> bool {
-        self.0.lock(py).uses_tree()
+        self.0.lock(py).model.uses_tree()
     }
 }
 
 impl Model {
-    fn outputs(&self, py: Python) -> usize {
-        self.0.lock(py).n_outputs()
+    pub fn around(mut model: crate::Model, mut labels: Labels) -> PyResult<Self> {
+        labels.columns.check(model.shape())?;
+        if model.shape().is_none() {
+            expect_inputs(&mut model, false);
+            labels = Labels::default();
+        }
+        Ok(Self(Shared::new(Labelled { model, labels })))
     }
+
+    fn outputs(&self, py: Python) -> usize {
+        self.0.lock(py).model.n_outputs()
+    }
+}
+
+/// The settings that a filter has unless it is told otherwise.
+#[pyfunction]
+pub(super) fn defaults<'py>(py: Python<'py>, algorithm: &str) -> PyResult<Bound<'py, PyAny>> {
+    let algorithm = Algorithm::named(algorithm).ok_or_else(|| PyKeyError::new_err(algorithm.to_owned()))?;
+    let max_centers = algorithm.family().budget(false);
+    to_python(py, &Config { max_centers, ..Config::new(algorithm) })
 }
 
 /// A new NumPy array with the contents that `write` gives it. NumPy allocates it, because it uses

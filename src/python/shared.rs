@@ -7,7 +7,8 @@ use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyBytes;
 
-use crate::{Error, Persist, Result};
+use super::fork::Postponement;
+use crate::{Persist, Result};
 
 const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 
@@ -21,12 +22,19 @@ impl<T: Send> Shared<T> {
 
     #[inline]
     pub fn lock(&self, py: Python) -> MutexGuard<'_, T> {
+        self.0.try_lock().ok().unwrap_or_else(|| self.wait_for_lock(py))
+    }
+
+    /// This gives up the GIL, and has the lock before it has the GIL back.
+    #[cold]
+    fn wait_for_lock(&self, py: Python) -> MutexGuard<'_, T> {
+        let _postponement = Postponement::new(py);
         self.0.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Runs `work` under the lock and without the GIL.
     pub fn detached<R: Send>(&self, py: Python, work: impl FnOnce(&mut T) -> R + Send) -> R {
-        py.detach(|| work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)))
+        detach(py, || work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
     /// Calls `work` until it has done `total` rows. It is told how long it may take each time, and
@@ -42,9 +50,6 @@ impl<T: Send> Shared<T> {
         // Taking the GIL back beside a busy thread costs milliseconds, so short work keeps it.
         let mut outcome = work(&mut self.lock(py), &mut done, crate::models::BRIEF);
         loop {
-            if let Err(error @ Error::Diverged) = &outcome {
-                return Err(super::DivergenceError::new_err(format!("at row {done}, {error}")));
-            }
             outcome?;
             if let Some(progress) = progress {
                 progress.call1((done,))?;
@@ -73,7 +78,12 @@ pub(super) fn new_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'p
     })
 }
 
+fn detach<R: Send>(py: Python, work: impl FnOnce() -> R + Send) -> R {
+    let _postponement = Postponement::new(py);
+    py.detach(work)
+}
+
 /// Runs a pass over `size` numbers, without the GIL if that is long.
 pub(super) fn pass<R: Send>(py: Python, size: usize, work: impl FnOnce() -> R + Send) -> R {
-    if size > 1 << 22 { py.detach(work) } else { work() }
+    if size > 1 << 22 { detach(py, work) } else { work() }
 }

@@ -6,7 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyTuple};
 
 use super::model::Model;
-use crate::{Result, Schema};
+use crate::persist::labels::Schema;
+use crate::{Labelled, Result, Shape};
 
 /// The base of the Python filters. It handles plain samples itself, and passes all others to the
 /// subclass's `_update` and `_predict_one`.
@@ -69,10 +70,10 @@ fn with_plain_row(
         _ => None,
     })?;
     let core = owner.try_borrow().ok()?.core.bind(x.py()).cast_exact::<Model>().ok()?.clone();
-    let mut model = core.get().0.lock(x.py());
-    let Schema { complex_inputs, complex_targets, vector_targets, .. } = *model.schema();
-    let fits = model.shape().is_none_or(|shape| shape.features == row.len());
-    (fits && !(complex_inputs || complex_targets || vector_targets)).then(|| work(&mut model, row))
+    let Labelled { model, labels } = &mut *core.get().0.lock(x.py());
+    let Schema { complex_inputs, complex_targets, vector_targets, .. } = labels.columns;
+    let fits = model.shape().is_none_or(|shape| shape == Shape { features: row.len(), outputs: 1 });
+    (fits && !(complex_inputs || complex_targets || vector_targets)).then(|| work(model, row))
 }
 
 #[inline(always)]
@@ -98,7 +99,9 @@ fn read_plain_row<'a>(
     }
     // The exact type, because a subclass such as a masked array means more than its data.
     let array = x.cast_exact::<PyArray1<f64>>().ok()?;
-    let (row, data, stride) = (buffer(array.len())?, array.data(), array.strides()[0]);
+    let row = buffer(array.len())?;
+    let data = array.data();
+    let stride = array.strides()[0];
     for (k, slot) in row.iter_mut().enumerate() {
         // SAFETY: NumPy keeps a float64 at each of these offsets while we hold the array, and the
         // read allows any alignment. A checked borrow would cost as much as the whole step.

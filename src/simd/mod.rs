@@ -54,6 +54,13 @@ pub(crate) fn lane_numbers<S: Simd>(simd: S) -> f64x8<S> {
     f64x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
 }
 
+/// Rounds a value to 0 before it can decay into the subnormal range, which is slow on Intel.
+#[inline(always)]
+pub(crate) fn flush(value: f64) -> f64 {
+    // Exact for values above 1e-250, and cheaper than a comparison.
+    value + 1e-270 - 1e-270
+}
+
 /// Asks for a cache line, where the processor has a way to. Any address is harmless.
 #[inline(always)]
 #[allow(unsafe_code, unused_variables)]

@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import RLS, Forecast, Forecaster
+from .._native import MAX_STEPS
 from .._progress import optional, progress_bar
+from ..forecaster import LEVEL
 from . import common
 from .common import tell
 
@@ -27,8 +29,8 @@ ORIGINS = 60
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--column", help="its name or number; needed if there are several of numbers")
-    parser.add_argument("--horizon", type=int, default=12, metavar="STEPS", help="default: 12")
-    parser.add_argument("--level", type=float, default=0.9, help="the intervals' coverage; default: 0.9")
+    parser.add_argument("--horizon", type=int, default=12, metavar="STEPS", help="default: %(default)s")
+    parser.add_argument("--level", type=float, default=LEVEL, help="the intervals' coverage; default: %(default)s")
     parser.add_argument("--plot", metavar="IMAGE", help="draw the series and the forecast")
     parser.add_argument(
         "--empty-rows", choices=["gap", "skip"], help="what they mean in a file without dates"
@@ -37,8 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    if not (1 <= options.horizon <= 100_000 and 0 < options.level < 1):
-        raise ValueError("--horizon must be from 1 to 100000, and --level between 0 and 1")
+    if not (1 <= options.horizon <= MAX_STEPS and 0 < options.level < 1):
+        raise ValueError(f"--horizon must be from 1 to {MAX_STEPS}, and --level between 0 and 1")
     series = read_series(common.read_table(options), options)
     forecaster = common.resumed(options, Forecaster, Forecaster())
     new = new_steps(forecaster, series)

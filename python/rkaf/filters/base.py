@@ -19,6 +19,9 @@ from ..kernels import Kernel, from_config
 
 Self = TypeVar("Self", bound="Filter")
 
+# As a field's default, this stands for the one that the core has.
+DEFAULT: Any = object()
+
 
 class _Outdated:
     """Stands in as `_core` while `_model` does not match the parameters, so `update` needs no check."""
@@ -45,19 +48,23 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         super().__init_subclass__()
         if "_algorithm" in vars(cls):
             cls._classes[cls._algorithm] = cls
+            settings = _native.defaults(cls._algorithm)
+            for name, value in (settings | settings["parameters"]).items():
+                if vars(cls).get(name) is DEFAULT:
+                    setattr(cls, name, value)
 
     @classmethod
     def _around(cls, model: _native.Model) -> Filter:
         config = model.config()
-        ((algorithm, values),) = config["algorithm"].items()
-        kernels, kind = [from_config(kernel) for kernel in config["kernels"]], cls._classes[algorithm]
+        kernels = [from_config(kernel) for kernel in config["kernels"]]
+        kind = cls._classes[config["algorithm"]]
         shared = {
             "max_centers": config["max_centers"],
             "kernels": kernels or None,
             "kernel": next(iter(kernels), None),
         }
         filter = kind(
-            **values, **{name: shared[name] for name in shared.keys() & kind.__dataclass_fields__.keys()}
+            **config["parameters"], **{name: shared[name] for name in shared.keys() & kind.__dataclass_fields__.keys()}
         )
         filter._adopt(model)
         return filter
@@ -73,11 +80,8 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         fields = (field for field in dataclasses.fields(self) if field.kw_only)
         values = {field.name: plain(field, getattr(self, field.name)) for field in fields}
         kernels = [kernel._config() for kernel in self._kernels()]
-        return {
-            "max_centers": values.pop("max_centers", None),
-            "kernels": kernels,
-            "algorithm": {self._algorithm: values},
-        }
+        given = {"max_centers": values.pop("max_centers", None), "kernels": kernels, "parameters": values}
+        return _native.defaults(self._algorithm) | given
 
     def _kernels(self) -> Sequence[Kernel]:
         return ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .base import DEFAULT
 from .kernel import KernelFilter
 
 
@@ -15,7 +16,7 @@ class KLMS(KernelFilter):
     """
 
     _algorithm = "Klms"
-    step_size: float = 0.5
+    step_size: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -33,8 +34,8 @@ class QKLMS(KernelFilter):
     """
 
     _algorithm = "Qklms"
-    step_size: float = 0.5
-    quantization: float | None = None
+    step_size: float = DEFAULT
+    quantization: float | None = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -48,9 +49,9 @@ class QKLMSGU(KernelFilter):
     """
 
     _algorithm = "QklmsGu"
-    step_size: float = 0.5
-    quantization: float | None = None
-    global_step_size: float = 0.002
+    step_size: float = DEFAULT
+    quantization: float | None = DEFAULT
+    global_step_size: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -63,9 +64,9 @@ class NCKLMS(KernelFilter):
     """
 
     _algorithm = "NcKlms"
-    step_size: float = 0.5
-    distance_threshold: float | None = None
-    error_threshold: float = 0.05
+    step_size: float = DEFAULT
+    distance_threshold: float | None = DEFAULT
+    error_threshold: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -79,10 +80,10 @@ class SCKLMS(KernelFilter):
     """
 
     _algorithm = "ScKlms"
-    step_size: float = 0.5
-    regularization: float = 0.01
-    abnormal_threshold: float = 300.0
-    redundant_threshold: float = -1.0
+    step_size: float = DEFAULT
+    regularization: float = DEFAULT
+    abnormal_threshold: float = DEFAULT
+    redundant_threshold: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -94,9 +95,9 @@ class QKMCC(KernelFilter):
     """
 
     _algorithm = "Qkmcc"
-    step_size: float = 0.5
-    quantization: float | None = None
-    error_width: float = 1.0
+    step_size: float = DEFAULT
+    quantization: float | None = DEFAULT
+    error_width: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -109,6 +110,6 @@ class QKAPA(KernelFilter):
     """
 
     _algorithm = "Qkapa"
-    step_size: float = 0.15
-    quantization: float | None = None
-    memory: int = 5
+    step_size: float = DEFAULT
+    quantization: float | None = DEFAULT
+    memory: int = DEFAULT

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .base import DEFAULT
 from .kernel import KernelFilter, MultikernelFilter
 
 
@@ -17,9 +18,9 @@ class KNLMS(KernelFilter):
     """
 
     _algorithm = "Knlms"
-    step_size: float = 0.5
-    coherence: float = 0.9
-    regularization: float = 0.01
+    step_size: float = DEFAULT
+    coherence: float = DEFAULT
+    regularization: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -33,9 +34,9 @@ class MKNLMSCS(MultikernelFilter):
     """
 
     _algorithm = "MknlmsCs"
-    step_size: float = 0.5
-    coherence: float = 0.95
-    regularization: float = 0.01
+    step_size: float = DEFAULT
+    coherence: float = DEFAULT
+    regularization: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -56,12 +57,12 @@ class MKNLMSBT(MultikernelFilter):
     """
 
     _algorithm = "MknlmsBt"
-    step_size: float = 0.5
-    tolerance: float = 0.0
-    penalty: float = 0.01
-    norm_threshold: float = 0.0
-    small_weight: float = 0.001
-    min_centers: int | None = None
+    step_size: float = DEFAULT
+    tolerance: float = DEFAULT
+    penalty: float = DEFAULT
+    norm_threshold: float = DEFAULT
+    small_weight: float = DEFAULT
+    min_centers: int | None = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -73,7 +74,7 @@ class KAP(KernelFilter):
     """
 
     _algorithm = "Kap"
-    step_size: float = 0.2
-    coherence: float = 0.9
-    regularization: float = 0.1
-    memory: int = 5
+    step_size: float = DEFAULT
+    coherence: float = DEFAULT
+    regularization: float = DEFAULT
+    memory: int = DEFAULT

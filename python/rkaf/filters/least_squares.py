@@ -10,6 +10,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from .base import DEFAULT
 from .kernel import KernelFilter
 
 
@@ -23,8 +24,8 @@ class KRLS(KernelFilter):
     """
 
     _algorithm = "Krls"
-    max_centers: int | None = 500
-    ald_threshold: float = 0.01
+    max_centers: int | None = DEFAULT
+    ald_threshold: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -37,9 +38,9 @@ class QKRLS(KernelFilter):
     """
 
     _algorithm = "Qkrls"
-    max_centers: int | None = 500
-    quantization: float | None = None
-    regularization: float = 0.01
+    max_centers: int | None = DEFAULT
+    quantization: float | None = DEFAULT
+    regularization: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -51,8 +52,8 @@ class SWKRLS(KernelFilter):
     """
 
     _algorithm = "SwKrls"
-    max_centers: int | None = 200
-    regularization: float = 0.01
+    max_centers: int | None = DEFAULT
+    regularization: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -64,8 +65,8 @@ class FBKRLS(KernelFilter):
     """
 
     _algorithm = "FbKrls"
-    max_centers: int | None = 200
-    regularization: float = 0.01
+    max_centers: int | None = DEFAULT
+    regularization: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -78,9 +79,9 @@ class KRLST(KernelFilter):
     """
 
     _algorithm = "Krlst"
-    max_centers: int | None = 100
-    forgetting: float = 0.9999
-    regularization: float = 0.01
+    max_centers: int | None = DEFAULT
+    forgetting: float = DEFAULT
+    regularization: float = DEFAULT
 
     def predict(self, X: ArrayLike, *, return_std: bool = False, progress: bool = False) -> Any:
         """The prediction for each row; with `return_std`, also the standard deviation of a new target.

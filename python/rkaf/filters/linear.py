@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .base import Filter
+from .base import DEFAULT, Filter
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -15,7 +15,7 @@ class LMS(Filter):
     """
 
     _algorithm = "Lms"
-    step_size: float = 0.01
+    step_size: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -27,8 +27,8 @@ class NLMS(Filter):
     """
 
     _algorithm = "Nlms"
-    step_size: float = 0.5
-    regularization: float = 0.001
+    step_size: float = DEFAULT
+    regularization: float = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -40,5 +40,5 @@ class RLS(Filter):
     """
 
     _algorithm = "Rls"
-    forgetting: float = 0.999
-    regularization: float = 0.01
+    forgetting: float = DEFAULT
+    regularization: float = DEFAULT

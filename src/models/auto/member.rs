@@ -1,16 +1,14 @@
 //! One filter of the mixture, and its view of a scaled sample.
 
-use serde::{Deserialize, Serialize};
-
 use super::roles::{Bumps, Kind, Role};
-use crate::batch::{Sample, Shape};
+use crate::data::{Sample, Shape};
 use crate::dictionary::{Spec, Upkeep};
 use crate::error::Result;
 use crate::filters::{Running, Weights};
 use crate::kernel::Kernel;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Member {
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
     pub filter: Running,
     /// What a kernel member multiplies each feature by.
     pub metric: Vec<f64>,
@@ -28,7 +26,7 @@ pub(super) struct View<'a> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     inputs: Vec<f64>,
     baselines: Vec<f64>,
     targets: Vec<f64>,
@@ -46,11 +44,6 @@ fn spec(role: &Role, shape: Shape) -> Spec {
 impl Member {
     pub fn new(role: &Role, shape: Shape, metric: Vec<f64>) -> Result<Self> {
         Ok(Self { filter: role.algorithm().start(spec(role, shape))?, metric, is_resting: false })
-    }
-
-    pub fn fits(&self, role: &Role, shape: Shape) -> bool {
-        let widths = if let Kind::Kernel(_) = role.kind { shape.features } else { 0 };
-        self.filter.follows(&role.algorithm(), &spec(role, shape)) && self.metric.len() == widths
     }
 
     /// Appends the filter's inputs, and the baselines to which its outputs are added.
@@ -82,7 +75,7 @@ impl Member {
         }
     }
 
-    pub fn predict<'a>(
+    pub(super) fn predict<'a>(
         &self,
         role: &Role,
         views: impl Iterator<Item = View<'a>>,
@@ -92,13 +85,13 @@ impl Member {
         scratch.inputs.clear();
         scratch.baselines.clear();
         views.for_each(|view| self.prepare(role, view, scratch));
-        self.filter.learner().state().function().predict(&scratch.inputs, predictions)?;
+        self.filter.function().predict(&scratch.inputs, predictions)?;
         predictions.iter_mut().zip(&scratch.baselines).for_each(|(value, baseline)| *value += baseline);
         Ok(())
     }
 
     /// Predicts, then learns.
-    pub fn step(
+    pub(super) fn step(
         &mut self,
         role: &Role,
         view: View,

@@ -13,74 +13,93 @@ mod review;
 mod roles;
 mod team;
 
-use record::Records;
-use review::Doubt;
-use roles::{ELDERS, Role, SCOUTS, VETERANS};
-use serde::{Deserialize, Serialize};
-use team::Team;
+pub(crate) use member::Member;
+pub(crate) use record::{Record, Records};
+pub(crate) use review::Doubt;
+pub(crate) use roles::{ELDERS, Kind, Role, SCOUTS, VETERANS};
+pub(crate) use team::Team;
 
-use crate::batch::{Sample, Shape};
-use crate::dictionary::Spec;
+use crate::data::{Ring, Sample, Shape};
 use crate::error::{MAX_MAGNITUDE, Result, require};
-use crate::filters::{Family, Filter, Function, Recent, State, parameters};
-
-parameters! {
-    /// A filter that needs no tuning: the last value, linear filters and kernel trackers, mixed by
-    /// their recent error, in bounded time and memory. It takes up to 1000 features.
-    ///
-    /// ```
-    /// let mut model = rkaf::Config::new(rkaf::filters::Auto {}).build()?;
-    /// for step in 0..500 {
-    ///     let x = 300.0 + (step as f64).sin();
-    ///     model.update(&[x], (x - 300.0).powi(2))?;
-    /// }
-    /// assert!((model.predict_one(&[300.5])? - 0.25).abs() < 1e-3);
-    /// # Ok::<(), rkaf::Error>(())
-    /// ```
-    Auto {}
-}
 
 /// The roles are numbered: the veterans, the scouts, the elders, and then the last value.
 const FIRST_ELDER: usize = VETERANS.len() + SCOUTS.len();
 const LAST_VALUE: usize = FIRST_ELDER + ELDERS.len();
-const ROLES: usize = LAST_VALUE + 1;
+pub(crate) const ROLES: usize = LAST_VALUE + 1;
 const LINE_UP: [(&[Role], usize); 3] = [(VETERANS, 0), (SCOUTS, VETERANS.len()), (ELDERS, FIRST_ELDER)];
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Mixture {
-    shape: Shape,
-    history: Recent,
-    veterans: Option<Team>,
-    scouts: Option<Team>,
-    elders: Option<Team>,
-    shelf: Option<Team>,
+    pub shape: Shape,
+    pub history: Ring,
+    pub veterans: Option<Team>,
+    pub scouts: Option<Team>,
+    pub elders: Option<Team>,
+    pub shelf: Option<Team>,
     /// The records on all samples, and on those that follow a shock. Then the members must
     /// extrapolate, and are good or bad at that whatever they are otherwise.
-    records: [Records; 2],
-    is_shaken: bool,
-    now: u64,
+    pub records: [Records; 2],
+    pub is_shaken: bool,
+    pub now: u64,
     /// When the present regime began, when the veterans were last built, and when they are next.
-    since: u64,
-    built: u64,
-    due: u64,
-    doubt: Doubt,
-    #[serde(skip)]
+    pub since: u64,
+    pub built: u64,
+    pub due: u64,
+    pub doubt: Doubt,
     scratch: [Vec<f64>; 2],
 }
 
-impl Filter for Auto {
-    type State = Mixture;
-    const FAMILY: Family = Family::Kernelless;
+/// Adds weighted predictions to `sums`, round and round. No member may take them out of range.
+fn blend<'a>(terms: impl Iterator<Item = (&'a f64, &'a f64)>, sums: &mut [f64]) {
+    for ((prediction, weight), i) in terms.zip((0..sums.len()).cycle()) {
+        sums[i] +=
+            if prediction.is_nan() { 0.0 } else { weight * prediction.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE) };
+    }
+}
 
-    fn check(&self, _: Option<usize>) -> Result<()> {
-        Ok(())
+impl Mixture {
+    /// Roughly the nanoseconds that one prediction takes.
+    pub const PREDICTION_COST: usize = 500;
+
+    pub fn new(shape: Shape) -> Result<Self> {
+        let columns = shape.features + shape.outputs;
+        require(
+            shape.features.max(shape.outputs) <= 1000,
+            "AutoFilter's features and outputs",
+            "at most 1000",
+            shape.features.max(shape.outputs),
+        )?;
+        // Shocks are few, so their records are trusted less.
+        let records = [3, 1].map(|sharpness| Records::new(ROLES, shape.outputs, sharpness));
+        let (veterans, scouts, elders, shelf, scratch) = Default::default();
+        Ok(Self {
+            shape,
+            history: Ring::new(columns),
+            veterans,
+            scouts,
+            elders,
+            shelf,
+            records,
+            is_shaken: false,
+            now: 0,
+            since: 0,
+            built: 0,
+            due: 2,
+            doubt: Doubt::default(),
+            scratch,
+        })
     }
 
-    fn step(&self, mixture: &mut Mixture, sample: &mut Sample) -> Result<()> {
-        let (capacity, outputs) = (mixture.capacity(), sample.y.len());
-        mixture.history.reserve(capacity)?;
+    /// Roughly the nanoseconds that one step takes.
+    pub fn cost(&self) -> usize {
+        20_000 + self.shape.features.pow(2)
+    }
+
+    pub fn step(&mut self, sample: &mut Sample) -> Result<()> {
+        let (capacity, outputs) = (self.capacity(), sample.y.len());
+        self.history.reserve(capacity)?;
         sample.prediction.fill(0.0);
-        let working = mixture.working();
+        let working = self.working();
         let Mixture {
             history,
             veterans,
@@ -90,7 +109,7 @@ impl Filter for Auto {
             is_shaken,
             scratch: [predictions, weights],
             ..
-        } = mixture;
+        } = self;
         if let Some(before) = history.rows().next_back() {
             predictions.resize(ROLES * outputs, 0.0);
             weights.resize(ROLES * outputs, 0.0);
@@ -110,24 +129,14 @@ impl Filter for Auto {
             usual.add(predictions, sample.y, &working);
         }
         history.push(capacity, &[sample.x, sample.y]);
-        mixture.now += 1;
+        self.now += 1;
         // Without memory for a new team, the old one carries on.
-        let _ = mixture.review();
+        let _ = self.review();
         Ok(())
     }
-}
 
-/// Adds weighted predictions to `sums`, round and round. No member may take them out of range.
-fn blend<'a>(terms: impl Iterator<Item = (&'a f64, &'a f64)>, sums: &mut [f64]) {
-    for ((prediction, weight), i) in terms.zip((0..sums.len()).cycle()) {
-        sums[i] +=
-            if prediction.is_nan() { 0.0 } else { weight * prediction.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE) };
-    }
-}
-
-impl Mixture {
     /// The rows kept to rebuild from.
-    fn capacity(&self) -> usize {
+    pub fn capacity(&self) -> usize {
         ((1 << 17) / (self.shape.features + self.shape.outputs)).clamp(256, 2048)
     }
 
@@ -160,10 +169,6 @@ impl Mixture {
             .collect()
     }
 
-    pub fn has_shape(&self, shape: Shape) -> bool {
-        self.shape == shape
-    }
-
     /// Predicts at each of the `rows`, as the sample after `before`: inputs and then targets. By
     /// default that is the last one learned.
     pub fn predict(&self, rows: &[f64], before: Option<&[f64]>, predictions: &mut [f64]) -> Result<()> {
@@ -184,53 +189,5 @@ impl Mixture {
             })?;
         }
         Ok(())
-    }
-}
-
-impl State for Mixture {
-    fn new(Spec { shape, .. }: Spec) -> Result<Self> {
-        let columns = shape.features + shape.outputs;
-        require(
-            shape.features.max(shape.outputs) <= 1000,
-            "AutoFilter's features and outputs",
-            "at most 1000",
-            shape.features.max(shape.outputs),
-        )?;
-        // Shocks are few, so their records are trusted less.
-        let records = [3, 1].map(|sharpness| Records::new(ROLES, shape.outputs, sharpness));
-        let (veterans, scouts, elders, shelf, scratch) = Default::default();
-        Ok(Self {
-            shape,
-            history: Recent::new(columns),
-            veterans,
-            scouts,
-            elders,
-            shelf,
-            records,
-            is_shaken: false,
-            now: 0,
-            since: 0,
-            built: 0,
-            due: 2,
-            doubt: Doubt::default(),
-            scratch,
-        })
-    }
-
-    fn function(&self) -> Function<'_> {
-        Function::Mixture(self)
-    }
-
-    fn is_whole(&self) -> bool {
-        self.history.fits(self.shape.features + self.shape.outputs, self.capacity())
-            && self.teams().all(|(team, roles, _)| team.fits(roles, self.shape))
-            && self.shelf.iter().all(|team| team.fits(VETERANS, self.shape))
-            && self.records.iter().all(|records| records.fits(ROLES, self.shape.outputs))
-            && [self.since, self.built, self.now, 1 << 62].is_sorted()
-            && self.doubt.onset <= self.now
-    }
-
-    fn cost(&self) -> usize {
-        20_000 + self.shape.features.pow(2)
     }
 }

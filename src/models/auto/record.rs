@@ -1,7 +1,5 @@
 //! How well each role has been predicting, and the weight that this earns it.
 
-use serde::{Deserialize, Serialize};
-
 /// The rates at which the two means of the squared error forget.
 const FAST: f64 = 0.05;
 const SLOW: f64 = 0.004;
@@ -10,22 +8,22 @@ const SLOW: f64 = 0.004;
 const CAP: f64 = 1000.0;
 
 /// One role's record on one output.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Record {
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Record {
     pub fast: f64,
     pub slow: f64,
     /// The greatest of the last few.
-    peak: f64,
+    pub peak: f64,
 }
 
 /// The records of all the roles: for each output, for each role.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Records {
-    table: Vec<Vec<Record>>,
+#[derive(Clone, Debug)]
+pub(crate) struct Records {
+    pub table: Vec<Vec<Record>>,
     /// Samples counted so far.
-    age: f64,
+    pub age: f64,
     /// How sharply the weights favour the better records.
-    sharpness: u8,
+    pub sharpness: u8,
 }
 
 impl Records {
@@ -70,9 +68,9 @@ impl Records {
             let cap = if best.fast > 0.0 { CAP * best.fast.max(best.slow) } else { f64::MAX };
             for (role, record) in records.iter_mut().enumerate().filter(|(role, _)| is_working[*role]) {
                 let square = (predictions[role * y.len() + output] - target).powi(2).min(cap).min(1e250);
-                record.fast = crate::batch::flush(record.fast + rates[0] * (square - record.fast));
-                record.slow = crate::batch::flush(record.slow + rates[1] * (square - record.slow));
-                record.peak = crate::batch::flush(square.max(0.6 * record.peak));
+                record.fast = crate::simd::flush(record.fast + rates[0] * (square - record.fast));
+                record.slow = crate::simd::flush(record.slow + rates[1] * (square - record.slow));
+                record.peak = crate::simd::flush(square.max(0.6 * record.peak));
                 // A young filter can improve by many orders of magnitude, faster than a mean forgets.
                 if self.age < 150.0 {
                     (record.fast, record.slow) =

@@ -4,9 +4,9 @@ use ndarray::Axis;
 
 use super::member::{Member, Scratch, View};
 use super::roles::{Bumps, Kind, PILOT, Role};
-use crate::batch::Shape;
+use crate::data::Shape;
 use crate::error::Result;
-use crate::models::calibration::distances;
+use crate::stats::distances;
 
 /// The latest rows that a pilot learns from, and how many of them its slopes are measured at.
 const ROWS: usize = 768;
@@ -60,7 +60,7 @@ pub(super) fn relevance(shape: Shape, on_residual: bool, samples: &[(View, &[f64
 }
 
 fn squared_slopes(pilot: &Member, samples: &[(View, &[f64])]) -> Result<Vec<f64>> {
-    let (function, mut squares) = (pilot.filter.learner().state().function(), vec![0.0; pilot.metric.len()]);
+    let (function, mut squares) = (pilot.filter.function(), vec![0.0; pilot.metric.len()]);
     let Some(dictionary) = function.dictionary() else { return Ok(squares) };
     let (centers, coefficients, metric) =
         (dictionary.centers()?, function.coefficients()?, ndarray::aview1(&pilot.metric));

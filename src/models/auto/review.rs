@@ -4,7 +4,8 @@ use super::Mixture;
 use super::record::Record;
 use super::roles::{ELDERS, Kind, Role, SCOUTS, VETERANS};
 use super::team::Team;
-use crate::error::{Result, check_memory};
+use crate::error::Result;
+use crate::memory::check_allocation;
 
 /// Rows between two reviews, and rows that the scouts are built from.
 const REVIEW: u64 = 64;
@@ -15,15 +16,15 @@ const TRIAL: usize = 32;
 const PATIENCE: u8 = 5;
 
 /// The case that the veterans are out of date.
-#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub(super) struct Doubt {
-    evidence: f64,
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Doubt {
+    pub evidence: f64,
     /// When the evidence began to mount, which is soon after the change.
     pub onset: u64,
     /// How many times in a row they have soon had to start again.
-    restarts: u8,
+    pub restarts: u8,
     /// At how many reviews in a row their scales have not suited the latest rows.
-    misfits: u8,
+    pub misfits: u8,
 }
 
 fn is_veteran(role: usize) -> bool {
@@ -67,7 +68,7 @@ impl Mixture {
     fn build(&self, roles: &[Role], rows: u64) -> Result<Team> {
         let rows: Vec<_> =
             self.history.rows().skip(self.history.len().saturating_sub(rows as usize)).collect();
-        check_memory(64 * rows.len() * (self.shape.features + self.shape.outputs))?;
+        check_allocation(64 * rows.len() * (self.shape.features + self.shape.outputs))?;
         Team::new(roles, self.shape, &rows)
     }
 

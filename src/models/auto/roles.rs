@@ -2,7 +2,7 @@
 
 use crate::filters::{Algorithm, Krlst, Rls};
 
-pub(super) struct Role {
+pub(crate) struct Role {
     pub name: &'static str,
     pub kind: Kind,
     pub forgetting: f64,
@@ -10,7 +10,7 @@ pub(super) struct Role {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     /// Linear in the inputs, with a bias.
     Linear,
     /// The same, with the last target as one more input.
@@ -23,7 +23,7 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Bumps {
+pub(crate) struct Bumps {
     /// As a fraction of the median distance between inputs.
     pub width: f64,
     pub centers: usize,
@@ -51,7 +51,7 @@ const fn selective(width: f64, centers: usize) -> Bumps {
 }
 
 /// They learn from everything since the last lasting change. The first gives the fixed linear fit.
-pub(super) const VETERANS: &[Role] = &[
+pub(crate) const VETERANS: &[Role] = &[
     role("linear", Kind::Linear, 0.9999, 1e-2),
     role("linear, tracking", Kind::Linear, 0.98, 1.0),
     role("autoregressive", Kind::Autoregressive, 0.998, 0.3),
@@ -65,13 +65,13 @@ pub(super) const VETERANS: &[Role] = &[
 ];
 
 /// They know only the latest rows, and show when the veterans are out of date.
-pub(super) const SCOUTS: &[Role] = &[
+pub(crate) const SCOUTS: &[Role] = &[
     role("linear, recent", Kind::Linear, 0.99, 1.0),
     role("kernel, recent", Kind::Kernel(plain(0.7, 30)), 0.99, 0.02),
 ];
 
 /// They outlive the changes, and so remember rare excursions that the veterans have not seen.
-pub(super) const ELDERS: &[Role] = &[role(
+pub(crate) const ELDERS: &[Role] = &[role(
     "kernel, panoramic",
     Kind::Kernel(Bumps { is_rough: true, is_panoramic: true, ..plain(0.5, 40) }),
     0.9999,

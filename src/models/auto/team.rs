@@ -1,29 +1,26 @@
 //! Members that were built together from the same rows, and share their scales.
 
-use serde::{Deserialize, Serialize};
-
 use super::member::{Member, Scratch, View};
 use super::relevance::{relevance, with_extent, with_width};
 use super::roles::{Kind, Role};
-use crate::batch::{Sample, Shape};
+use crate::data::{Sample, Shape};
 use crate::error::Result;
 use crate::filters::{Function, Weights};
-use crate::models::calibration::{Scales, Spread};
+use crate::stats::{Scales, Spread};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Team {
-    scales: Scales,
+#[derive(Clone, Debug)]
+pub(crate) struct Team {
+    pub scales: Scales,
     /// For each column, the distance from its level beyond which a row is not learned from.
-    limits: Vec<f64>,
+    pub limits: Vec<f64>,
     /// The least and the greatest value of each target that it has learned from.
-    ranges: Vec<[f64; 2]>,
-    linear_fit: Weights,
+    pub ranges: Vec<[f64; 2]>,
+    pub linear_fit: Weights,
     pub members: Vec<Member>,
     /// The rows that it has learned from, and those that were beyond the limits.
     pub experience: u64,
     pub passed_over: u64,
-    #[serde(skip)]
-    scratch: (Scratch, Vec<f64>),
+    pub scratch: (Scratch, Vec<f64>),
 }
 
 impl Team {
@@ -76,23 +73,12 @@ impl Team {
                 member.step(role, view, y, &mut prediction, &mut team.scratch.0)?;
             }
             team.experience = samples.len() as u64;
-            if let (true, Function::Linear(weights)) =
-                (team.members.is_empty(), member.filter.learner().state().function())
-            {
+            if let (true, Function::Linear(weights)) = (team.members.is_empty(), member.filter.function()) {
                 team.linear_fit = weights.leading(shape.features);
             }
             team.members.push(member);
         }
         Ok(team)
-    }
-
-    pub fn fits(&self, roles: &[Role], shape: Shape) -> bool {
-        let columns = shape.features + shape.outputs;
-        self.scales.fits(columns)
-            && [self.limits.len(), self.ranges.len()] == [columns, shape.outputs]
-            && self.linear_fit.has_shape(shape)
-            && self.members.len() == roles.len()
-            && self.members.iter().zip(roles).all(|(member, role)| member.fits(role, shape))
     }
 
     fn admits<'a>(&self, row: impl IntoIterator<Item = &'a f64>) -> bool {

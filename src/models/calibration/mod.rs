@@ -5,38 +5,36 @@
 //! at the start, or a lasting change. Then a new filter learns from the latest rows and takes over.
 //! The most experienced earlier one is shelved, and comes back if the stream returns to its scales.
 
-mod scales;
 mod watch;
 
-pub(crate) use scales::{Scales, Spread, distances, median};
-use serde::{Deserialize, Serialize};
-use watch::{Cause, Watch};
+use watch::Cause;
+pub(crate) use watch::{Column, Summary, Watch};
 
-use super::Config;
-use crate::batch::{Batch, Shape, stopped};
+use crate::data::{Batch, Ring, Shape, stopped};
 use crate::dictionary::Spec;
-use crate::error::{Result, check_memory};
-use crate::filters::{Algorithm, Recent, Running};
+use crate::error::Result;
+use crate::filters::{Algorithm, Running};
+use crate::memory::check_allocation;
+use crate::stats::{Scales, Spread};
 
 /// The rows that scales are estimated from, and that a new filter learns from.
-const WINDOW: usize = 256;
+pub(crate) const WINDOW: usize = 256;
 
 /// A filter with the scales that it works in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Stage {
     pub scales: Scales,
     pub filter: Running,
-    experience: u64,
+    pub experience: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Calibrated {
     spec: Spec,
     pub stage: Stage,
-    shelf: Option<Stage>,
-    window: Recent,
-    watch: Watch,
-    #[serde(skip)]
+    pub shelf: Option<Stage>,
+    pub window: Ring,
+    pub watch: Watch,
     scratch: Scratch,
 }
 
@@ -48,26 +46,15 @@ struct Scratch {
 }
 
 impl Calibrated {
-    pub fn new(config: &Config, spec: Spec) -> Result<Self> {
+    pub fn new(algorithm: &Algorithm, spec: Spec) -> Result<Self> {
         let columns = spec.shape.features + spec.shape.outputs;
         let scales = Scales::standardising(vec![Spread::default(); columns]);
-        let stage = Stage { scales, filter: config.algorithm.start(spec.clone())?, experience: 0 };
-        let (window, watch) = (Recent::new(columns), Watch::new(columns));
-        Ok(Self { spec, stage, shelf: None, window, watch, scratch: Scratch::default() })
+        let stage = Stage { scales, filter: algorithm.start(spec.clone())?, experience: 0 };
+        Ok(Self::around(stage, spec, Ring::new(columns), Watch::new(columns)))
     }
 
-    fn stages(&self) -> impl Iterator<Item = &Stage> {
-        std::iter::once(&self.stage).chain(&self.shelf)
-    }
-
-    /// Whether a loaded state is whole, and is what `algorithm` would have learned on `spec`.
-    pub fn follows(&self, algorithm: &Algorithm, spec: &Spec) -> bool {
-        let columns = spec.shape.features + spec.shape.outputs;
-        let is_whole = |stage: &Stage| stage.scales.fits(columns) && stage.filter.follows(algorithm, spec);
-        self.spec == *spec
-            && self.stages().all(is_whole)
-            && self.window.fits(columns, WINDOW)
-            && self.watch.fits(columns)
+    pub fn around(stage: Stage, spec: Spec, window: Ring, watch: Watch) -> Self {
+        Self { spec, stage, shelf: None, window, watch, scratch: Scratch::default() }
     }
 
     pub fn retune(&mut self, algorithm: &Algorithm) -> bool {
@@ -137,7 +124,7 @@ impl Calibrated {
     #[cold]
     fn recalibrate(&mut self, cause: Cause) -> Result<()> {
         self.watch.restart();
-        check_memory(32 * self.window.len() * self.stage.scales.gains.len())?;
+        check_allocation(32 * self.window.len() * self.stage.scales.gains.len())?;
         let spreads: Vec<_> =
             (0..self.stage.scales.spreads.len()).map(|column| self.measure(column)).collect();
         let suits = |shelved: &mut Stage| {

@@ -2,10 +2,8 @@
 //!
 //! It sees only inputs and targets, never predictions, so it can run ahead of the filter.
 
-use serde::{Deserialize, Serialize};
-
 use super::WINDOW;
-use super::scales::{STRANGE, Scales};
+use crate::stats::{STRANGE, Scales};
 
 /// A column has changed when its alarm reaches this. A strange value adds 1, and an ordinary one
 /// takes a little off, so that lone outliers never get there.
@@ -14,24 +12,24 @@ const CALM: f64 = 0.25;
 /// A milder change must last: each window adds how far off it was, and this much is a change.
 const MISFIT: f64 = 1.9;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Column {
-    alarm: f64,
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Column {
+    pub alarm: f64,
     /// When the alarm began to rise.
-    onset: u64,
+    pub onset: u64,
     /// When the column last changed. Its scale comes from the rows since.
-    since: u64,
-    misfit: f64,
-    window: Summary,
+    pub since: u64,
+    pub misfit: f64,
+    pub window: Summary,
 }
 
 /// One window of a column, as offsets from its level in the filter's units.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Summary {
-    sum: f64,
-    squares: f64,
-    low: f64,
-    high: f64,
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Summary {
+    pub sum: f64,
+    pub squares: f64,
+    pub low: f64,
+    pub high: f64,
 }
 
 impl Summary {
@@ -58,21 +56,21 @@ impl Summary {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Watch {
-    columns: Vec<Column>,
-    now: u64,
+#[derive(Clone, Debug)]
+pub(crate) struct Watch {
+    pub columns: Vec<Column>,
+    pub now: u64,
     /// Rows in the present window.
-    summarised: u64,
+    pub summarised: u64,
     /// When the scales are next refined, while the rows since a change are fewer than a window.
-    due: u64,
+    pub due: u64,
     /// The greatest recent target, in deviations.
-    record: f64,
+    pub record: f64,
 }
 
 /// Why the scales should be chosen again.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cause {
+pub(crate) enum Cause {
     MoreRows,
     Change,
 }
@@ -83,11 +81,14 @@ impl Watch {
         Self { columns: vec![column; columns], now: 0, summarised: 0, due: 1, record: 0.0 }
     }
 
+    /// A watch that has lost its notes on a stream of so many `rows`, and trusts the present scales.
+    pub fn after(columns: usize, rows: u64) -> Self {
+        Self { now: rows, due: if rows < WINDOW as u64 { rows + 1 } else { 0 }, ..Self::new(columns) }
+    }
+
     pub fn fits(&self, columns: usize) -> bool {
         let is_past = |column: &Column| column.since.max(column.onset) <= self.now;
-        self.columns.len() == columns
-            && self.columns.iter().all(is_past)
-            && self.now.max(self.summarised) < 1 << 62
+        self.columns.len() == columns && self.columns.iter().all(is_past)
     }
 
     pub fn copy_from(&mut self, other: &Self) {

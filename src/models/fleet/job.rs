@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use ndarray::ArrayView2;
 
 use super::{Fleet, Key, KeyRef, Member, SHARDS, Shard, shard_of};
-use crate::batch::Shape;
-use crate::error::{Error, Result, check_memory, ensure, filled};
-use crate::models::Schema;
+use crate::data::Shape;
+use crate::error::{Error, Result, ensure};
+use crate::memory::{check_allocation, filled};
 use crate::threads::for_each_task;
 
 /// Rows that one task deals out to the shards.
@@ -41,7 +41,7 @@ struct Pile<'k> {
     /// The groups that are finished, and the rows of the next that are.
     finished: usize,
     partial: usize,
-    failures: Vec<(Key, Error)>,
+    failures: Vec<(KeyRef<'k>, Error)>,
 }
 
 pub(crate) struct Job<'k> {
@@ -56,7 +56,8 @@ impl<'k> Job<'k> {
     where
         K: Copy + Into<KeyRef<'k>> + Sync,
     {
-        let (rows, shape) = (keys.len(), Shape { features: x.ncols(), outputs: y.ncols() });
+        let rows = keys.len();
+        let shape = Shape { features: x.ncols(), outputs: y.ncols() };
         ensure!(
             [x.nrows(), y.nrows()] == [rows; 2],
             "there are {rows} keys, {} rows of X and {} of y",
@@ -64,7 +65,7 @@ impl<'k> Job<'k> {
             y.nrows()
         );
         ensure!(rows <= u32::MAX as usize, "a batch must have at most {} rows", u32::MAX);
-        check_memory(rows.saturating_mul(24 * (shape.features + shape.outputs) + 32))?;
+        check_allocation(rows.saturating_mul(24 * (shape.features + shape.outputs) + 32))?;
 
         let mut chunks: Vec<_> =
             (0..rows).step_by(CHUNK).map(|start| (start..rows.min(start + CHUNK), None)).collect();
@@ -88,24 +89,29 @@ impl<'k> Job<'k> {
     }
 
     /// Learns until the batch ends or `patience` runs out, and returns the rows dealt with so far.
-    pub fn advance(&mut self, fleet: &mut Fleet, schema: &Schema, patience: Duration) -> Result<usize> {
-        let (shape, start, rows) =
-            (self.shape, Instant::now(), self.piles.iter().map(|pile| pile.places.len()).sum::<usize>());
-        fleet.accept_shape(shape, (rows > 0).then_some(schema))?;
+    pub fn advance(&mut self, fleet: &mut Fleet, patience: Duration) -> Result<usize> {
+        let start = Instant::now();
+        let shape = self.shape;
+        let rows: usize = self.piles.iter().map(|pile| pile.places.len()).sum();
+        fleet.check_shape(shape)?;
+        if rows > 0 {
+            fleet.shape = Some(shape);
+        }
         let mut tasks: Vec<_> =
             self.piles.iter_mut().zip(&mut fleet.shards).filter(|(pile, _)| pile.left() > 0).collect();
         // The longest first, so that a key with many rows does not start last.
         tasks.sort_by_key(|(pile, _)| std::cmp::Reverse(pile.left()));
         let is_long = rows > MANY || patience > crate::models::run::BRIEF;
         for_each_task(is_long, &mut tasks, |(pile, shard)| {
-            pile.learn(shard, (&fleet.template, fleet.schema.complex_inputs), shape, start, patience)
+            pile.learn(shard, &fleet.template, shape, start, patience)
         });
         Ok(rows - self.piles.iter().map(Pile::left).sum::<usize>())
     }
 
     /// Writes the predictions in the order of the batch, and returns the keys that failed.
-    pub fn finish(self, predictions: &mut [f64]) -> Vec<(Key, Error)> {
-        let (outputs, mut firsts) = (self.shape.outputs, [0; SHARDS]);
+    pub fn finish(self, keys: &[impl Copy + Into<KeyRef<'k>>], predictions: &mut [f64]) -> Vec<(Key, Error)> {
+        let outputs = self.shape.outputs;
+        let mut firsts = [0; SHARDS];
         let mut tasks = Vec::new();
         for ((places, starts), predictions) in self.chunks.iter().zip(predictions.chunks_mut(CHUNK * outputs))
         {
@@ -124,7 +130,16 @@ impl<'k> Job<'k> {
                 }
             }
         });
-        let mut failures: Vec<_> = self.piles.into_iter().flat_map(|pile| pile.failures).collect();
+        // A key failed at the first of its rows that has no prediction.
+        let mut errors: HashMap<_, _> = self.piles.into_iter().flat_map(|pile| pile.failures).collect();
+        let mut failures = Vec::new();
+        for (row, &key) in keys.iter().enumerate().take(if errors.is_empty() { 0 } else { keys.len() }) {
+            if predictions[row * outputs].is_nan()
+                && let Some(error) = errors.remove(&key.into())
+            {
+                failures.push((Key::from(key.into()), error.at_row(row)));
+            }
+        }
         failures.sort_by(|a, b| a.0.cmp(&b.0));
         failures
     }
@@ -145,16 +160,18 @@ fn deal<'k>(
     x: ArrayView2<f64>,
     y: ArrayView2<f64>,
 ) -> Result<Chunk<'k>> {
-    let (features, outputs, mut starts) = (x.ncols(), y.ncols(), [0; SHARDS + 1]);
+    let (features, outputs) = (x.ncols(), y.ncols());
+    let mut starts = [0; SHARDS + 1];
     let shards: Vec<_> = keys.iter().map(|&key| shard_of(key.into()) as u8).collect();
     shards.iter().for_each(|&shard| starts[shard as usize + 1] += 1);
     (0..SHARDS).for_each(|shard| starts[shard + 1] += starts[shard]);
-    let (mut places, mut next) = (vec![0; keys.len()], starts);
+    let mut places = vec![0; keys.len()];
+    let mut next = starts;
     for (row, &shard) in shards.iter().enumerate() {
         places[next[shard as usize]] = row as u16;
         next[shard as usize] += 1;
     }
-    let (x, y) = (crate::batch::contiguous(x), crate::batch::contiguous(y));
+    let (x, y) = (crate::data::contiguous(x), crate::data::contiguous(y));
     let mut values = filled(0.0, keys.len() * (features + outputs))?;
     for (record, &row) in values.chunks_exact_mut(features + outputs).zip(&places) {
         copy_row(record, &x[row as usize * features..][..features]);
@@ -165,7 +182,9 @@ fn deal<'k>(
 
 impl<'k> Pile<'k> {
     fn gather(chunks: &[Chunk<'k>], shard: usize, Shape { features, outputs }: Shape) -> Result<Self> {
-        let (mut numbers, mut groups, width) = (HashMap::default(), Vec::new(), features + outputs);
+        let width = features + outputs;
+        let mut numbers = HashMap::default();
+        let mut groups = Vec::new();
         let parts = chunks.iter().map(|chunk| (chunk, chunk.starts[shard]..chunk.starts[shard + 1]));
         let mut places = Vec::with_capacity(parts.clone().map(|(_, rows)| rows.len()).sum());
         for &key in parts.clone().flat_map(|(chunk, rows)| &chunk.keys[rows]) {
@@ -201,7 +220,7 @@ impl<'k> Pile<'k> {
     fn learn(
         &mut self,
         shard: &mut Shard,
-        (template, is_complex): (&Member, bool),
+        template: &Member,
         Shape { features, outputs }: Shape,
         start: Instant,
         patience: Duration,
@@ -217,13 +236,8 @@ impl<'k> Pile<'k> {
                 (view(&self.x[first * features..], features), view(&self.y[first * outputs..], outputs));
             let predictions = &mut self.predictions[first * outputs..end * outputs];
             let is_new = self.finished.is_multiple_of(256) && shard.len() < self.groups.len();
-            let outcome = if is_new { check_memory(1 << 24) } else { Ok(()) }.and_then(|()| {
+            let outcome = if is_new { check_allocation(1 << 24) } else { Ok(()) }.and_then(|()| {
                 let member = shard.entry(key.into()).or_insert_with(|| template.clone());
-                if let Member::Filter(model) = member
-                    && model.shape().is_none()
-                {
-                    model.schema.complex_inputs = is_complex;
-                }
                 member.learn_rows(x, y, predictions, &mut self.partial, patience)
             });
             match outcome {
@@ -231,7 +245,7 @@ impl<'k> Pile<'k> {
                 Ok(()) => {}
                 Err(error) => {
                     predictions[self.partial * outputs..].fill(f64::NAN);
-                    self.failures.push((key.into(), error));
+                    self.failures.push((key, error));
                 }
             }
             (self.finished, self.partial) = (self.finished + 1, 0);

@@ -4,15 +4,14 @@ use std::fmt;
 use std::time::Duration;
 
 use ndarray::ArrayView2;
-use serde::{Deserialize, Serialize};
 
-use crate::batch::Shape;
+use crate::data::{Shape, check_samples};
 use crate::error::Result;
-use crate::models::{Forecaster, Model, Schema, check_samples, check_series};
+use crate::models::forecast::{Forecaster, check_series};
+use crate::models::model::Model;
 
 /// The name of one stream.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(untagged)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {
     /// A whole number.
     Number(i64),
@@ -69,7 +68,8 @@ impl fmt::Display for Key {
 }
 
 /// One stream's model. For a forecaster, a row's inputs are its exogenous inputs, and may be none.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Member {
     /// A filter.
     Filter(Box<Model>),
@@ -90,7 +90,7 @@ impl From<Forecaster> for Member {
 }
 
 impl Member {
-    pub(super) fn shape(&self) -> Option<Shape> {
+    pub(crate) fn shape(&self) -> Option<Shape> {
         match self {
             Self::Filter(model) => model.shape(),
             Self::Forecaster(forecaster) => {
@@ -99,25 +99,14 @@ impl Member {
         }
     }
 
-    pub(super) fn schema(&self) -> Schema {
-        if let Self::Filter(model) = self { model.schema().clone() } else { Schema::default() }
-    }
-
-    pub(super) fn check_loaded(&self) -> Result<()> {
-        match self {
-            Self::Filter(model) => model.check_loaded(),
-            Self::Forecaster(forecaster) => forecaster.check_loaded(),
-        }
-    }
-
     pub(super) fn check_values(&self, x: ArrayView2<f64>, y: ArrayView2<f64>) -> Result<()> {
         if let Self::Filter(_) = self { check_samples(x, y) } else { check_series(x, y) }
     }
 
     /// Checks that the model can learn from samples of this shape.
-    pub(super) fn check_start(&self, shape: Shape, schema: &Schema) -> Result<()> {
+    pub(crate) fn check_start(&self, shape: Shape) -> Result<()> {
         match self {
-            Self::Filter(model) => model.check_start(shape, schema),
+            Self::Filter(model) => model.check_start(shape),
             Self::Forecaster(forecaster) => forecaster.check_exog(shape.features),
         }
     }

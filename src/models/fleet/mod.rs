@@ -9,11 +9,9 @@ use foldhash::HashMap;
 pub(crate) use job::Job;
 pub use member::{Key, KeyRef, Member};
 use ndarray::{Array2, AsArray, Ix2};
-use serde::{Deserialize, Serialize};
 
-use super::Schema;
 use super::run::FOREVER;
-use crate::batch::{Shape, check_width_kept, zeros};
+use crate::data::{Shape, check_width_kept, zeros};
 use crate::error::{Error, Result, ensure};
 
 /// The keys are hashed into this many maps, each of which one thread has to itself.
@@ -37,22 +35,21 @@ fn shard_of(key: KeyRef) -> usize {
 /// assert!(outcome.failures.is_empty() && fleet.len() == 2);
 /// # Ok::<(), rkaf::Error>(())
 /// ```
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Fleet {
     template: Member,
-    shape: Option<Shape>,
-    /// Kept once, for all the members.
-    pub(crate) schema: Schema,
-    #[serde(rename = "members", with = "members")]
+    pub(crate) shape: Option<Shape>,
     shards: Vec<Shard>,
 }
 
 /// What a batch gave.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Outcome {
     /// The prediction made before each row was learned, or NaN for a row that was not.
     pub predictions: Array2<f64>,
-    /// The keys whose models failed. Each keeps its last good state, and skipped its later rows.
+    /// The keys whose models failed. Each keeps its last good state, and skipped its rows from the
+    /// one that its error names.
     pub failures: Vec<(Key, Error)>,
 }
 
@@ -60,8 +57,7 @@ impl Fleet {
     /// A fleet whose every new key starts as a copy of `template`.
     pub fn new(template: impl Into<Member>) -> Self {
         let template = template.into();
-        let schema = template.schema();
-        Self { shape: template.shape(), template, schema, shards: vec![Shard::default(); SHARDS] }
+        Self { shape: template.shape(), template, shards: vec![Shard::default(); SHARDS] }
     }
 
     /// Lets each key's model learn from its rows, in their order. A bad batch teaches nothing.
@@ -72,27 +68,27 @@ impl Fleet {
         y: impl AsArray<'a, f64, Ix2>,
     ) -> Result<Outcome> {
         let y = y.into();
-        let (mut job, mut predictions) =
-            (Job::new(&self.template, keys, x.into(), y)?, zeros(y.nrows(), y.ncols())?);
-        job.advance(self, &Schema { vector_targets: y.ncols() > 1, ..Schema::default() }, FOREVER)?;
-        Ok(Outcome { failures: job.finish(predictions.as_slice_mut().unwrap_or_default()), predictions })
+        let mut job = Job::new(&self.template, keys, x.into(), y)?;
+        let mut predictions = zeros(y.nrows(), y.ncols())?;
+        job.advance(self, FOREVER)?;
+        let failures = job.finish(keys, predictions.as_slice_mut().unwrap_or_default());
+        Ok(Outcome { predictions, failures })
     }
 
-    /// Checks the shape of a batch, and fixes it if it is the first to come with a `schema`.
-    fn accept_shape(&mut self, shape: Shape, schema: Option<&Schema>) -> Result<()> {
+    /// Checks that all the models can take rows of this shape.
+    pub(crate) fn check_shape(&self, shape: Shape) -> Result<()> {
         if let Some(known) = self.shape {
-            return check_width_kept("X", shape.features, known.features).and(check_width_kept(
-                "y",
-                shape.outputs,
-                known.outputs,
-            ));
+            check_width_kept("X", shape.features, known.features)?;
+            return check_width_kept("y", shape.outputs, known.outputs);
         }
         let mut members = self.shards.iter().flat_map(HashMap::values).chain([&self.template]);
-        members.try_for_each(|member| member.check_start(shape, schema.unwrap_or(&self.schema)))?;
-        if let Some(schema) = schema {
-            (self.shape, self.schema) = (Some(shape), schema.clone());
-        }
-        Ok(())
+        members.try_for_each(|member| member.check_start(shape))
+    }
+
+    /// The template, and each key's model.
+    #[cfg(feature = "python")]
+    pub(crate) fn models_mut(&mut self) -> impl Iterator<Item = &mut Member> {
+        self.shards.iter_mut().flat_map(HashMap::values_mut).chain([&mut self.template])
     }
 
     /// The model that new keys start from.
@@ -117,16 +113,11 @@ impl Fleet {
         let is_alike = std::mem::discriminant(&member) == std::mem::discriminant(&self.template);
         ensure!(is_alike, "a fleet holds filters or forecasters, not both");
         match (self.shape, member.shape()) {
-            (Some(shape), learned) => {
-                member.check_start(shape, &self.schema)?;
-                ensure!(
-                    learned.is_none() || self.schema.agrees_with(&member.schema()),
-                    "the model has learned from other columns than the fleet"
-                );
-            }
-            (None, Some(shape)) => self.accept_shape(shape, Some(&member.schema()))?,
+            (Some(shape), _) => member.check_start(shape)?,
+            (None, Some(shape)) => self.check_shape(shape)?,
             (None, None) => {}
         }
+        self.shape = self.shape.or(member.shape());
         self.shards[shard_of(key)].insert(key.into(), member);
         Ok(())
     }
@@ -139,7 +130,9 @@ impl Fleet {
 
     /// The keys and their models, in the order of the keys: numbers before strings.
     pub fn iter(&self) -> impl Iterator<Item = (&Key, &Member)> {
-        members::sorted(&self.shards).into_iter()
+        let mut members: Vec<_> = self.shards.iter().flatten().collect();
+        members.sort_unstable_by_key(|(key, _)| *key);
+        members.into_iter()
     }
 
     /// The number of keys.
@@ -150,41 +143,5 @@ impl Fleet {
     /// Whether there are no keys.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
-    }
-
-    pub(crate) fn check_loaded(&self) -> Result<()> {
-        let is_filter = matches!(self.template, Member::Filter(_));
-        ensure!(
-            !is_filter || self.shape.is_none_or(|shape| shape.check().is_ok() && self.schema.fits(shape)),
-            "the fleet is malformed"
-        );
-        self.shards
-            .iter()
-            .flat_map(HashMap::values)
-            .chain([&self.template])
-            .try_for_each(Member::check_loaded)
-    }
-}
-
-/// The shards are saved as one list, sorted by key, so that a file does not depend on the hashing.
-mod members {
-    use super::*;
-
-    pub fn sorted(shards: &[Shard]) -> Vec<(&Key, &Member)> {
-        let mut members: Vec<_> = shards.iter().flatten().collect();
-        members.sort_unstable_by_key(|(key, _)| *key);
-        members
-    }
-
-    pub fn serialize<S: serde::Serializer>(shards: &[Shard], serializer: S) -> Result<S::Ok, S::Error> {
-        sorted(shards).serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Shard>, D::Error> {
-        let mut shards = vec![Shard::default(); SHARDS];
-        for (key, member) in Vec::<(Key, Member)>::deserialize(deserializer)? {
-            shards[shard_of((&key).into())].insert(key, member);
-        }
-        Ok(shards)
     }
 }

@@ -2,37 +2,36 @@
 //! last few errors and the exogenous inputs.
 
 use ndarray::Array1;
-use serde::{Deserialize, Serialize};
 
 use super::fitting::Series;
 use super::history::Step;
 use super::smoother::{Smoother, Trend};
 use crate::error::Result;
 use crate::filters::Rls;
-use crate::models::calibration::{Spread, median};
+use crate::models::{Config, Model};
 use crate::simd::dot;
-use crate::{Config, Model};
+use crate::stats::{Spread, median};
 
 const ERROR_LAGS: usize = 3;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Classical {
+#[derive(Clone, Debug)]
+pub(crate) struct Classical {
     /// Of the values, and then of each exogenous input. No deviation is 0.
-    spreads: Vec<Spread>,
+    pub spreads: Vec<Spread>,
     /// The steady effect of each exogenous input, which the smoother does not see.
-    effects: Vec<f64>,
+    pub effects: Vec<f64>,
     pub smoother: Smoother,
-    corrector: Model,
+    pub corrector: Model,
 }
 
 /// What changes from step to step, in standardised units.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Course {
-    trend: Trend,
+#[derive(Clone, Debug)]
+pub(crate) struct Course {
+    pub trend: Trend,
     /// The last errors, this step's exogenous inputs and the last step's.
-    inputs: Vec<f64>,
+    pub inputs: Vec<f64>,
     /// The mean size of the recent errors.
-    usual_error: f64,
+    pub usual_error: f64,
 }
 
 fn standardise(value: f64, spread: Spread) -> f64 {
@@ -95,8 +94,6 @@ impl Classical {
     pub fn fits(&self, course: &Course, exog: usize) -> bool {
         [self.spreads.len(), self.effects.len()] == [1 + exog, exog]
             && course.inputs.len() == ERROR_LAGS + 2 * exog
-            && self.smoother.is_whole()
-            && self.corrector.check_loaded().is_ok()
     }
 
     fn smoothed(&self, course: &Course, t: u64) -> f64 {
@@ -140,7 +137,7 @@ impl Classical {
         }
         // An outlier is cut down to size. A real jump gets through as the limit widens.
         let limit = 8.0 * course.usual_error + 1e-9;
-        let error = (standardise(step.value, self.spreads[0]) - smoothed).clamp(-limit, limit);
+        let error = (standardise(step.value, self.spreads[0]) - smoothed).max(-limit).min(limit);
         course.usual_error += if error.abs() == limit {
             course.usual_error + 1e-3
         } else {

@@ -1,32 +1,25 @@
 //! The latest steps of a series, from which its structure is chosen.
 
-use serde::{Deserialize, Serialize};
-
+use crate::data::Ring;
 use crate::error::Result;
-use crate::filters::Recent;
 
 /// Long enough for three cycles of a period of 2700.
-pub(super) const CAPACITY: usize = 8192;
+pub(crate) const CAPACITY: usize = 8192;
 
 #[derive(Clone, Copy)]
-pub(super) struct Step<'a> {
+pub(crate) struct Step<'a> {
     /// What was observed, or the forecast that bridged a gap.
     pub value: f64,
     pub is_observed: bool,
     pub exog: &'a [f64],
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub(super) struct History(Recent);
+#[derive(Clone, Debug)]
+pub(crate) struct History(pub Ring);
 
 impl History {
     pub fn new(exog: usize) -> Self {
-        Self(Recent::new(2 + exog))
-    }
-
-    pub fn fits(&self, exog: usize) -> bool {
-        self.0.fits(2 + exog, CAPACITY)
+        Self(Ring::new(2 + exog))
     }
 
     pub fn reserve(&mut self) -> Result<()> {

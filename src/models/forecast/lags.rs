@@ -1,24 +1,22 @@
 //! The filter's side of a forecast: the last values go in, and the next comes out.
 
-use serde::{Deserialize, Serialize};
-
 use super::history::Step;
 use crate::error::Result;
 use crate::filters::{Krlst, Rls};
-use crate::models::calibration::Spread;
-use crate::{Config, Model};
+use crate::models::{Config, Model};
+use crate::stats::Spread;
 
 /// The last values, oldest first, and then the exogenous inputs of the step to come.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Window {
-    lags: usize,
-    inputs: Vec<f64>,
+#[derive(Clone, Debug)]
+pub(crate) struct Window {
+    pub lags: usize,
+    pub inputs: Vec<f64>,
     /// The inputs and the value of the step before.
-    before: Vec<f64>,
+    pub before: Vec<f64>,
     /// For each lag, whether it is a forecast or padding and not an observation.
-    is_made_up: Vec<bool>,
+    pub is_made_up: Vec<bool>,
     /// Steps taken, up to `lags`.
-    filled: usize,
+    pub filled: usize,
 }
 
 impl Window {
@@ -31,11 +29,11 @@ impl Window {
         self.lags
     }
 
-    pub fn fits(&self, lags: usize, exog: usize) -> bool {
-        let lengths = [self.lags, self.is_made_up.len(), self.inputs.len(), self.before.len()];
-        lags > 0
-            && lengths == [lags, lags, lags.wrapping_add(exog), self.inputs.len() + 1]
-            && self.filled <= lags
+    pub fn fits(&self, exog: usize) -> bool {
+        let lengths = [self.is_made_up.len(), self.inputs.len(), self.before.len()];
+        self.lags > 0
+            && self.filled <= self.lags
+            && lengths == [self.lags, self.lags + exog, self.lags + exog + 1]
     }
 
     /// The next value. Until the filter has learned, or if it cannot say, that is the last one.

@@ -16,18 +16,23 @@ mod state;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+pub(crate) use classical::{Classical, Course};
+pub(crate) use history::{CAPACITY, History};
+pub(crate) use lags::Window;
 use ndarray::{Array1, ArrayView2, AsArray, Axis, Ix1, Ix2};
-use serde::{Deserialize, Serialize};
-use state::State;
+pub(crate) use scorecard::{HORIZONS, KEPT, Line};
+pub(crate) use smoother::{Cycle, Gains, Smoother, Trend};
+pub(crate) use state::{Path, State, Trial};
 
 use super::Model;
 use super::run::FOREVER;
-use crate::batch::{Shape, check_inputs, check_value, check_width_kept, is_allowed};
-use crate::error::{Result, ensure, filled, require, within};
+use crate::data::{Shape, check_inputs, check_value, check_width_kept};
+use crate::error::{Error, MAX_MAGNITUDE, Result, ensure, require, within};
+use crate::memory::filled;
 
 /// The most lags, exogenous inputs and steps of one forecast; and the anomalies remembered.
-const MAX_INPUTS: usize = 1000;
-const MAX_STEPS: usize = 100_000;
+pub(crate) const MAX_INPUTS: usize = 1000;
+pub(crate) const MAX_STEPS: usize = 100_000;
 const ANOMALIES: usize = 10_000;
 
 /// Forecasts a series with a filter. NaN in the series is a gap, which its own forecast bridges.
@@ -42,21 +47,20 @@ const ANOMALIES: usize = 10_000;
 /// assert!((forecast.mean[11] - series[411]).abs() < 0.01);
 /// # Ok::<(), rkaf::Error>(())
 /// ```
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Forecaster {
-    template: Model,
-    lags: Option<usize>,
-    seen: u64,
+    pub(crate) template: Model,
+    pub(crate) lags: Option<usize>,
+    pub(crate) seen: u64,
     /// The last known value of each exogenous input, once their number is known.
-    exog: Option<Vec<f64>>,
-    state: Option<Box<State>>,
-    anomalies: VecDeque<u64>,
-    /// What the Python package knows of the series' index and columns, as JSON.
-    pub(crate) labels: String,
+    pub(crate) exog: Option<Vec<f64>>,
+    pub(crate) state: Option<Box<State>>,
+    pub(crate) anomalies: VecDeque<u64>,
 }
 
 /// A forecast, with one entry for each step ahead.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Forecast {
     /// The expected values.
     pub mean: Array1<f64>,
@@ -70,8 +74,8 @@ impl Forecaster {
     /// A forecaster that starts from `filter`. With `lags`, the filter alone forecasts, from that
     /// many of the last values. Without, they are chosen, and trend and seasons are modelled too.
     pub fn new(filter: Model, lags: Option<usize>) -> Result<Self> {
-        let (exog, state, anomalies, labels) = Default::default();
-        let forecaster = Self { template: filter, lags, seen: 0, exog, state, anomalies, labels };
+        let forecaster =
+            Self { template: filter, lags, seen: 0, exog: None, state: None, anomalies: VecDeque::new() };
         forecaster.check_parameters().map(|()| forecaster)
     }
 
@@ -84,19 +88,8 @@ impl Forecaster {
             "a filter that has already learned needs lags"
         );
         ensure!(
-            self.template.n_outputs() == 1 && !self.template.schema().complex_inputs,
+            self.template.n_outputs() == 1 && !self.template.config().complex_inputs,
             "the filter must have real inputs and one output"
-        );
-        Ok(())
-    }
-
-    pub(crate) fn check_loaded(&self) -> Result<()> {
-        self.template.check_loaded().and(self.check_parameters())?;
-        let is_whole =
-            self.state.iter().all(|state| self.exog.as_ref().is_some_and(|exog| state.fits(exog.len())));
-        ensure!(
-            is_whole && self.exog.iter().flatten().all(|&value| is_allowed(value)),
-            "the forecaster is malformed"
         );
         Ok(())
     }
@@ -130,10 +123,9 @@ impl Forecaster {
     pub(crate) fn check_exog(&self, columns: usize) -> Result<()> {
         match &self.exog {
             Some(exog) => check_width_kept("exog", columns, exog.len()),
-            None => self.template.check_start(
-                Shape { features: self.lags.unwrap_or(2) + columns, outputs: 1 },
-                self.template.schema(),
-            ),
+            None => {
+                self.template.check_start(Shape { features: self.lags.unwrap_or(2) + columns, outputs: 1 })
+            }
         }
     }
 
@@ -160,7 +152,11 @@ impl Forecaster {
                 self.state = Some(Box::new(State::new(&self.template, self.lags, inputs.len())));
             }
             if let Some(state) = &mut self.state {
-                let (guess, is_anomaly) = state.step(&self.template, value, &inputs)?;
+                let outcome = state.step(&self.template, value, &inputs);
+                if outcome.is_err() && self.exog.is_none() {
+                    self.state = None;
+                }
+                let (guess, is_anomaly) = outcome.map_err(|error| error.at_row(*done))?;
                 guesses[*done] = guess;
                 self.anomalies.extend(is_anomaly.then_some(self.seen));
                 self.anomalies.drain(..self.anomalies.len().saturating_sub(ANOMALIES));
@@ -185,7 +181,7 @@ impl Forecaster {
         ensure!((1..=MAX_STEPS).contains(&exog.nrows()), "steps must be from 1 to {MAX_STEPS}");
         within("level", level, level > 0.0 && level < 1.0, "in (0, 1)")?;
         let Some(state) = &self.state else {
-            return Err(crate::Error::Invalid("there is no value to forecast from yet".into()));
+            return Err(Error::invalid(format_args!("there is no value to forecast from yet")));
         };
         self.check_exog(exog.ncols())?;
         if exog.ncols() > 0 {
@@ -250,9 +246,8 @@ pub(crate) fn check_series(exog: ArrayView2<f64>, series: ArrayView2<f64>) -> Re
     );
     ensure!(exog.ncols() <= MAX_INPUTS, "exog must have at most {MAX_INPUTS} columns, got {}", exog.ncols());
     for (name, table) in [("the series", series.view()), ("exog", exog.view())] {
-        for ((row, _), &value) in table.indexed_iter().filter(|(_, value)| value.abs() > crate::MAX_MAGNITUDE)
-        {
-            check_value(value, || format!("{name} at row {row}"))?;
+        for ((row, _), &value) in table.indexed_iter().filter(|(_, value)| value.abs() > MAX_MAGNITUDE) {
+            check_value(value, || format!("{name} at row {row}")).map_err(|error| error.at_row(row))?;
         }
     }
     Ok(())

@@ -1,48 +1,48 @@
 //! How past forecasts turned out, horizon by horizon. That gives the intervals and the blend.
 
-use serde::{Deserialize, Serialize};
-
-use crate::filters::Recent;
-use crate::models::calibration::median;
+use crate::data::Ring;
+use crate::stats::median;
 
 /// The horizons that are scored. Those between are interpolated, and those beyond extrapolated.
-pub(super) const HORIZONS: [usize; 16] = [1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40, 56, 80, 120, 180, 256];
+pub(crate) const HORIZONS: [usize; 16] = [1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40, 56, 80, 120, 180, 256];
 /// The errors kept for each horizon, and the fewest that say anything.
-const KEPT: usize = 300;
+pub(crate) const KEPT: usize = 300;
 const ENOUGH: usize = 8;
 
 /// One number for each side of a forecast: the filter, its companion and the classical model.
 pub(super) type Sides = [f64; 3];
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Line {
+#[derive(Clone, Debug)]
+pub(crate) struct Line {
     /// The sizes of the blend's errors, each over the scale when it was made.
-    errors: Recent,
+    pub errors: Ring,
     /// The mean squared error of each side, with large errors tempered.
-    losses: Sides,
+    pub losses: Sides,
     /// The mean logarithm of the sides' middle squared error, over the scale.
-    typical: f64,
-    count: f64,
+    pub typical: f64,
+    pub count: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Scorecard {
-    lines: Vec<Line>,
+impl Line {
+    pub fn around(errors: Ring) -> Self {
+        Self { count: errors.len() as f64, errors, losses: [0.0; 3], typical: 0.0 }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Scorecard {
+    pub lines: Vec<Line>,
     /// The mean size of the recent one-step errors. Errors are kept relative to it, so that the
     /// intervals narrow as the filter learns, and widen as the series grows.
     pub scale: f64,
     /// The one-step error, over the scale, beyond which a value is an anomaly; 0 if not yet known.
-    alarm: f64,
-    last_error: f64,
+    pub alarm: f64,
+    pub last_error: f64,
 }
 
 impl Scorecard {
     pub fn new() -> Self {
         Self { lines: Vec::new(), scale: 0.0, alarm: 0.0, last_error: 0.0 }
-    }
-
-    pub fn is_whole(&self) -> bool {
-        self.lines.len() <= HORIZONS.len() && self.lines.iter().all(|line| line.errors.fits(1, KEPT))
     }
 
     /// Records the errors of a forecast for `HORIZONS[index]` steps, made when the scale was `scale`.
@@ -51,7 +51,7 @@ impl Scorecard {
             return;
         }
         while self.lines.len() <= index {
-            self.lines.push(Line { errors: Recent::new(1), losses: [0.0; 3], typical: 0.0, count: 0.0 });
+            self.lines.push(Line::around(Ring::new(1)));
         }
         let line = &mut self.lines[index];
         line.errors.push(KEPT, &[&[(error / scale).abs().min(1e30)]]);
@@ -142,7 +142,7 @@ fn position(index: usize, horizon: usize) -> f64 {
 }
 
 /// The size that the next error stays within with the chance `level`, if it is like these.
-fn quantile(errors: &Recent, level: f64) -> f64 {
+fn quantile(errors: &Ring, level: f64) -> f64 {
     let mut errors: Vec<_> = errors.rows().map(|row| row[0]).collect();
     let count = errors.len() as f64;
     let rank = ((level * (count + 1.0)).ceil() as usize).clamp(1, errors.len());

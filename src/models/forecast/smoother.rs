@@ -2,11 +2,9 @@
 //!
 //! It carries trends and periods far longer than a filter's lags can span.
 
-use serde::{Deserialize, Serialize};
-
 /// A periodic shape: straight lines between evenly spaced knots. The period need not be whole.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Cycle {
+#[derive(Clone, Debug)]
+pub(crate) struct Cycle {
     pub period: f64,
     pub knots: Vec<f64>,
 }
@@ -29,8 +27,8 @@ impl Cycle {
 }
 
 /// The shares of an error that go to each part.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Gains {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Gains {
     pub level: f64,
     /// As a share of the level's.
     pub slope: f64,
@@ -40,23 +38,19 @@ pub(super) struct Gains {
     pub damping: f64,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Trend {
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Trend {
     pub level: f64,
     pub slope: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Smoother {
+#[derive(Clone, Debug)]
+pub(crate) struct Smoother {
     pub gains: Gains,
     pub cycles: Vec<Cycle>,
 }
 
 impl Smoother {
-    pub fn is_whole(&self) -> bool {
-        self.cycles.iter().all(|cycle| !cycle.knots.is_empty() && cycle.period >= 1.0)
-    }
-
     #[inline]
     pub fn seasonal(&self, t: u64) -> f64 {
         self.cycles.iter().map(|cycle| cycle.at(t)).sum()
@@ -74,7 +68,7 @@ impl Smoother {
         let (slope, correction) = (self.gains.damping * slope, self.gains.level * error);
         Trend {
             level: level + slope + correction,
-            slope: crate::batch::flush(slope + self.gains.slope * correction),
+            slope: crate::simd::flush(slope + self.gains.slope * correction),
         }
     }
 

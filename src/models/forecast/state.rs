@@ -1,55 +1,53 @@
 //! What a forecaster has learned, and its step.
 
-use serde::{Deserialize, Serialize};
-
 use super::classical::{Classical, Course};
 use super::history::{CAPACITY, History, Step};
 use super::lags::{Window, choose_lags, pilot};
 use super::scorecard::{HORIZONS, Scorecard, Sides};
-use crate::Model;
 use crate::error::{MAX_MAGNITUDE, Result};
+use crate::models::Model;
 
 /// The lags are chosen when the series has these lengths.
 const LAG_CHOICES: [u64; 5] = [32, 64, 128, 512, 2048];
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct State {
+#[derive(Clone, Debug)]
+pub(crate) struct State {
     pub filter: Model,
     /// These three are there only if the lags were left open. The companion is a small filter with
     /// twice the lags: far ahead, two filters that go wrong differently are better than one.
-    companion: Option<Model>,
+    pub companion: Option<Model>,
     pub classical: Option<Classical>,
-    history: Option<History>,
+    pub history: Option<History>,
     pub present: Path,
     /// Forecasts from earlier steps, waiting to be scored.
-    trials: Vec<Trial>,
+    pub trials: Vec<Trial>,
     pub scorecard: Scorecard,
     /// The least and the greatest value observed.
-    range: [f64; 2],
+    pub range: [f64; 2],
 }
 
 /// A way into the future, on which each side is fed its own forecasts.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Path {
+#[derive(Clone, Debug)]
+pub(crate) struct Path {
     pub window: Window,
-    long_window: Option<Window>,
-    course: Option<Course>,
+    pub long_window: Option<Window>,
+    pub course: Option<Course>,
     /// The time of the next step, counted from the first observation.
-    time: u64,
+    pub time: u64,
     /// The next step is this many after the last observation.
     pub horizon: usize,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Trial {
+#[derive(Clone, Debug)]
+pub(crate) struct Trial {
     /// Kept only with exogenous inputs, which are known a step at a time.
-    path: Option<Path>,
+    pub path: Option<Path>,
     /// The blend and the sides, at each of the scored horizons reached so far.
-    forecasts: Vec<(f64, Sides)>,
+    pub forecasts: Vec<(f64, Sides)>,
     /// The steps that it forecasts, and those that have passed.
-    length: usize,
-    age: usize,
-    scale: f64,
+    pub length: usize,
+    pub age: usize,
+    pub scale: f64,
 }
 
 impl State {
@@ -74,26 +72,16 @@ impl State {
         }
     }
 
+    /// Whether the sizes of a loaded state fit each other.
     pub fn fits(&self, exog: usize) -> bool {
-        let lags = self.present.window.lags();
         let is_whole = |path: &Path| {
-            let has_course = |classical: &Classical| {
-                path.course.as_ref().is_none_or(|course| classical.fits(course, exog))
-            };
-            path.window.fits(lags, exog)
-                && path.long_window.iter().all(|window| window.fits(lags.wrapping_mul(2), exog))
-                && self.classical.iter().all(has_course)
-                && path.time < 1 << 62
-                && (1..1 << 62).contains(&path.horizon)
+            let mut courses = self.classical.iter().zip(&path.course);
+            path.long_window.iter().chain([&path.window]).all(|window| window.fits(exog))
+                && courses.all(|(classical, course)| classical.fits(course, exog))
+                && path.horizon > 0
         };
         is_whole(&self.present)
-            && self.trials.iter().all(|trial| {
-                trial.path.iter().all(is_whole) && trial.age < trial.length && trial.length <= 256
-            })
-            && self.history.iter().all(|history| history.fits(exog))
-            && self.classical.iter().all(|classical| classical.smoother.is_whole())
-            && self.scorecard.is_whole()
-            && self.companion.iter().chain([&self.filter]).all(|filter| filter.check_loaded().is_ok())
+            && self.trials.iter().all(|trial| trial.path.iter().all(is_whole) && trial.age < trial.length)
     }
 
     /// The blend and the sides for a path's next step.
@@ -204,7 +192,9 @@ impl State {
         } else {
             capacity / 2
         };
-        let Some(history) = self.history.as_ref().filter(|_| time >= 4 && time.is_multiple_of(period)) else {
+        let Some(history) =
+            self.history.as_ref().filter(|history| history.0.len() >= 4 && time.is_multiple_of(period))
+        else {
             return Ok(());
         };
         let steps = history.steps();

@@ -1,34 +1,36 @@
-//! The last few samples, which the affine projection filters learn from again.
+//! The latest rows of a stream.
 
-use serde::{Deserialize, Serialize};
-
-use crate::error::{Result, require};
-
-pub(super) fn check_memory(memory: usize) -> Result<()> {
-    require((1..=256).contains(&memory), "memory", "from 1 to 256", memory)
-}
+use crate::error::Result;
 
 /// A ring of rows of one width.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Recent {
+#[derive(Clone, Debug)]
+pub(crate) struct Ring {
     width: usize,
     values: Vec<f64>,
-    /// The place of the oldest row.
     oldest: usize,
 }
 
-impl Recent {
+impl Ring {
     pub fn new(width: usize) -> Self {
         Self { width, values: Vec::new(), oldest: 0 }
     }
 
-    /// Whether a loaded ring is whole, of this width, and holds at most `capacity` rows.
-    pub fn fits(&self, width: usize, capacity: usize) -> bool {
-        self.width == width
-            && self.values.len().is_multiple_of(width)
-            && self.len() <= capacity
-            && self.oldest < self.len().max(1)
-            && self.values.iter().all(|value| value.is_finite())
+    /// A ring of the last `capacity` of these rows, which come oldest first.
+    pub fn from_rows(width: usize, capacity: usize, mut values: Vec<f64>) -> Self {
+        values.drain(..values.len().saturating_sub(capacity * width));
+        Self { width, values, oldest: 0 }
+    }
+
+    /// The place of the oldest row.
+    pub fn oldest(&self) -> usize {
+        self.oldest
+    }
+
+    /// Turns a full ring so that its oldest row is at `place`.
+    pub fn turn_to(&mut self, place: usize) {
+        self.values.rotate_left(self.oldest * self.width);
+        self.values.rotate_right(place * self.width);
+        self.oldest = place;
     }
 
     #[inline]

@@ -1,15 +1,13 @@
 //! The units in which a self-calibrating filter works, and how they are estimated.
 
-use serde::{Deserialize, Serialize};
-
-use crate::filters::Recent;
+use crate::data::Ring;
 
 /// A value this many deviations from its column's level is strange. The constants here are not
 /// round, so that whole-number data never sits on a threshold where rounding would decide.
-pub(super) const STRANGE: f64 = 5.3;
+pub(crate) const STRANGE: f64 = 5.3;
 
 /// Where a column lies, and how far it strays.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Spread {
     pub level: f64,
     /// 0 if the column has been constant.
@@ -63,7 +61,7 @@ pub(crate) fn median(values: &mut [f64]) -> f64 {
 }
 
 /// The map from a user's columns, the features and then the outputs, to the filter's.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Scales {
     pub spreads: Vec<Spread>,
     /// The filter's units in one of the user's. 0 for a constant column, which is then ignored.
@@ -77,16 +75,9 @@ impl Scales {
         Self { gains: spreads.iter().map(gain).collect(), spreads }
     }
 
-    /// Whether loaded scales are whole, and have this many columns.
-    pub fn fits(&self, columns: usize) -> bool {
-        let numbers = self.spreads.iter().flat_map(|spread| [spread.level, spread.deviation]);
-        [self.spreads.len(), self.gains.len()] == [columns; 2]
-            && numbers.chain(self.gains.iter().copied()).all(f64::is_finite)
-    }
-
     /// Targets get unit deviation. Inputs are scaled alike, and then so that the kernel's width is
     /// 1: `breadth` times their median distance, or more where even close neighbours are far apart.
-    pub fn new(spreads: Vec<Spread>, features: usize, breadth: f64, window: &Recent) -> Self {
+    pub fn new(spreads: Vec<Spread>, features: usize, breadth: f64, window: &Ring) -> Self {
         let mut scales = Self::standardising(spreads);
         let mut points = Vec::new();
         for row in window.rows().filter(|row| scales.is_ordinary(&row[..features], 1.0)) {
