@@ -1,8 +1,8 @@
 //! The crate as a Rust program uses it.
 
-use ndarray::{Array1, Array2, array, s};
-use rkaf::filters::{Klms, MknlmsCs, Qklms};
-use rkaf::{Config, Error, Kernel, Layout};
+use rkaf::ndarray::{Array1, Array2, array, s};
+use rkaf::filters::{Klms, Lms, MknlmsCs, Qklms};
+use rkaf::{Config, Error, Fleet, Kernel, Key, Labelled, Labels, Layout, Model, Persist};
 
 fn stream(n: usize, features: usize) -> (Array2<f64>, Array1<f64>) {
     let mut rng = fastrand::Rng::with_seed(5);
@@ -47,5 +47,40 @@ fn a_bad_batch_teaches_nothing() -> rkaf::Result<()> {
         "{error}"
     );
     assert_eq!(model.n_samples_seen(), 0);
+    Ok(())
+}
+
+#[test]
+fn divergence_names_its_row() -> rkaf::Result<()> {
+    let template = Config::new(Lms { step_size: 1.0 }).build()?;
+    let x = array![[1.0], [1.0], [1.0], [1e90], [1.0]];
+    let y = array![[1.0], [1.0], [1.0], [1.0], [1.0]];
+    let error = template.clone().run_outputs(&x, &y).unwrap_err();
+    assert!(matches!(error, Error::Diverged { row: Some(3), .. }), "{error}");
+
+    let outcome = Fleet::new(template).run(&[1, 2, 1, 2, 2], &x, &y)?;
+    let failures: Vec<_> = outcome.failures.iter().map(|(key, error)| (key, error.row())).collect();
+    assert_eq!(failures, [(&Key::Number(2), Some(3))]);
+    Ok(())
+}
+
+#[test]
+fn a_corrupt_file_a_newer_one_and_one_of_another_kind_are_told_apart() -> rkaf::Result<()> {
+    let mut bytes = Config::new(Klms::default()).build()?.to_bytes()?;
+    assert!(matches!(Fleet::from_bytes(&bytes), Err(Error::Invalid { .. })));
+    assert!(matches!(Model::from_bytes(&bytes[..30]), Err(Error::Corrupt(_))));
+    bytes[8] = 200;
+    assert!(matches!(Model::from_bytes(&bytes), Err(Error::Newer { version: 200, .. })));
+    Ok(())
+}
+
+#[test]
+fn labels_pass_through_a_rust_program() -> rkaf::Result<()> {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/saved/v2/named_columns_and_several_outputs.rkaf");
+    let mut saved = Labelled::<Model>::load(path)?;
+    assert_ne!(saved.labels, Labels::default());
+    assert_eq!(saved.model.centers()?, Model::load(path)?.centers()?);
+    saved.model.update_outputs(&[0.1, 0.2, 0.3], &[1.0, 1.0], &mut [0.0; 2])?;
+    assert_eq!(Labelled::<Model>::from_bytes(&saved.to_bytes()?)?.labels, saved.labels);
     Ok(())
 }

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import rkaf
+from histories import HISTORIES
 from support import FILTERS, KERNEL_FILTERS, ROOT, build, stream
 
 
@@ -98,3 +99,8 @@ if __name__ == "__main__":
             subject.run(model, data[:-20])
             model.save(path)
             np.save(path.with_suffix(".npy"), np.c_[data[-20:], subject.run(model, data[-20:])])
+    for history in HISTORIES:
+        if not (path := folder / f"{history.__name__}.rkaf").exists():
+            model, go_on = history()
+            model.save(path)
+            np.save(path.with_suffix(".npy"), go_on(model))

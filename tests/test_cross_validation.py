@@ -1,15 +1,12 @@
 """Rust against the NumPy reference, on seeded random streams and parameters."""
 
 import inspect
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import rkaf
 from numpy.testing import assert_allclose, assert_array_equal
-from support import FILTERS, KERNEL_FILTERS, fields
+from support import FILTERS, KERNEL_FILTERS, fields, python
 
 TWINNED = [cls for cls in FILTERS if cls.__name__ != "AutoFilter"]
 KINDS = ["gaussian", "per feature", "laplacian", "matern 1.5", "matern 2.5", "polynomial", "linear"]
@@ -168,15 +165,7 @@ def test_twins_have_the_same_signature(cls):
     assert signature(cls) == signature(getattr(rkaf.reference, cls.__name__))
 
 
-@pytest.mark.parametrize(
-    "level", [level for level in rkaf._native.simd_levels() if level != rkaf.simd_level()]
-)
-def test_on_the_other_levels(level):
-    """The rest of this file again."""
-    code = (
-        f"import sys, pytest, rkaf; assert rkaf.simd_level() == {level!r}; "
-        "sys.exit(pytest.main(sys.argv[1:]))"
-    )
-    command = [sys.executable, "-c", code, "-qx", __file__, "-k", "not other_levels"]
-    done = subprocess.run(command, env={**os.environ, "RKAF_SIMD": level}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+def test_the_level_asked_for_is_the_one_in_use():
+    """`.ci/run` relies on this to run the tests on each instruction set."""
+    for level in rkaf._native.simd_levels():
+        assert python("import rkaf; print(rkaf.simd_level())", RKAF_SIMD=level) == level

@@ -44,6 +44,19 @@ def test_divergence_keeps_the_last_good_state(f):
     assert f.to_bytes() == state
 
 
+def test_kap_reports_an_update_that_blew_up():
+    """Two nearly equal inputs with far different targets call for an enormous step."""
+    f = rkaf.KAP(rkaf.Linear(), regularization=0.0, coherence=1.0, memory=2)
+    f.update([1e-5, 1e-5], 0.0)
+    state = f.to_bytes()
+    with pytest.raises(rkaf.DivergenceError, match="at row 0"):
+        f.run([[1e-5, 1.001e-5]], [1e100])
+    assert f.to_bytes() == state
+    X, y = stream(20, 2)
+    assert_array_equal(f.run(X, y), rkaf.from_bytes(state).run(X, y))
+
+
+@pytest.mark.soak
 @pytest.mark.parametrize("cls", FILTERS)
 @pytest.mark.parametrize("level", [0.0, 0.7], ids=["silent", "identical"])
 def test_a_long_monotony_does_no_harm(cls, level):
@@ -107,6 +120,7 @@ def test_ctrl_c_stops_a_run_between_two_samples(model):
         import os, signal, threading, numpy as np, rkaf
         X, y = rkaf.datasets.embed(np.random.default_rng(0).normal(size=2_000_000), 8)
         f = rkaf.{model}
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             f.run(X, y)
@@ -166,6 +180,30 @@ def test_a_forked_child_can_use_threads():
         if not os.fork():
             os._exit(int((rkaf.KLMS(rkaf.Gaussian(2.0)).run(X, X[:, 0]) != expected).any()))
         assert os.wait()[1] == 0
+    """)
+
+
+@linux
+def test_a_child_forked_during_a_run_gets_a_whole_model():
+    python("""
+        import os, signal, threading, time, numpy as np, rkaf
+        X, y = rkaf.datasets.embed(np.random.default_rng(0).normal(size=100_000), 8)
+        f = rkaf.KLMS(rkaf.Gaussian(1.0), max_centers=3000)
+
+        def for_ever(call):
+            while True:
+                call()
+
+        for call in (lambda: f.run(X, y), lambda: f.n_centers_):
+            threading.Thread(target=for_ever, args=[call], daemon=True).start()
+        for _ in range(5):
+            time.sleep(0.02)
+            if not os.fork():
+                signal.alarm(20)
+                copy = rkaf.from_bytes(f.to_bytes())
+                os._exit(int((copy.run(X[:5000], y[:5000]) != f.run(X[:5000], y[:5000])).any()))
+            assert os.wait()[1] == 0
+        os._exit(0)
     """)
 
 

@@ -12,16 +12,17 @@ KERNEL = rkaf.Gaussian(0.6)
 LENGTH = int(os.environ.get("RKAF_ORDEAL", 1_000_000))
 
 
-@pytest.fixture(scope="module")
-def ordeal():
+@pytest.fixture(scope="module", params=[pytest.param(LENGTH, marks=pytest.mark.soak)])
+def ordeal(request):
     """Repeated and nearly repeated inputs, silences and flips of sign; then 3000 ordinary samples."""
-    rng, (X, _) = np.random.default_rng(1), stream(LENGTH, 2)
-    for part, rows in enumerate(np.array_split(np.arange(LENGTH - 3000), 20)):
+    n = request.param
+    rng, (X, _) = np.random.default_rng(1), stream(n, 2)
+    for part, rows in enumerate(np.array_split(np.arange(n - 3000), 20)):
         X[rows] = [X[rows], X[rows].round(), X[rows].round() + 1e-7 * X[rows], 0 * X[rows], X[rows[:1]]][
             part % 5
         ]
-    signs = np.where(np.arange(LENGTH) // (LENGTH // 7 + 1) % 2 == 0, 1, -1)
-    return X, signs * np.sin(2 * X.sum(1)) + 0.05 * rng.normal(size=LENGTH) * X.any(1)
+    signs = np.where(np.arange(n) // (n // 7 + 1) % 2 == 0, 1, -1)
+    return X, signs * np.sin(2 * X.sum(1)) + 0.05 * rng.normal(size=n) * X.any(1)
 
 
 def ridge(centers, targets, ridges, queries):
@@ -72,6 +73,18 @@ def test_rls_still_equals_weighted_least_squares(ordeal):
     assert_allclose(
         f.coef_, np.linalg.lstsq(X[-3000:] * weights[:, None], y[-3000:] * weights, rcond=None)[0], atol=1e-9
     )
+
+
+@pytest.mark.parametrize("forgetting", [0.9, 0.99, 0.999])
+def test_rls_takes_no_step_on_rounding_error(forgetting):
+    """While one input repeats, the weights across it have no cause to move, whatever the target does."""
+    n = round(80 / (1 - forgetting))
+    for seed in range(10):
+        X, y = stream(2000, 3, seed)
+        f = rkaf.RLS(forgetting=forgetting).fit(X, y)
+        f.run(np.broadcast_to(X[0], (n, 3)), np.ones(n))
+        f.run(np.broadcast_to(X[0], (n, 3)), -np.ones(n))
+        assert np.linalg.norm(f.coef_) * np.linalg.norm(X[0]) < 3
 
 
 def test_rls_tracks_beside_dead_and_collinear_columns():

@@ -2,14 +2,13 @@
 
 import os
 import pickle
-import zlib
 
 import numpy as np
 import pytest
 import rkaf
+from documents import sealed
 from numpy.testing import assert_array_equal
-from subjects import SUBJECTS
-from support import python, stream
+from support import FILTERS, build, python, stream
 
 unix = pytest.mark.skipif(os.name != "posix", reason="needs resource limits and links")
 
@@ -19,14 +18,8 @@ def saved():
     return rkaf.QKLMS().fit(*stream(20)).to_bytes()
 
 
-def sealed(body):
-    """With a length and a checksum that match."""
-    body = body[:12] + (len(body) - 20).to_bytes(8, "little") + body[20:]
-    return body + zlib.crc32(body).to_bytes(4, "little")
-
-
 def test_the_container_is_as_documented(saved):
-    assert saved.startswith(b"RKAF\r\n\x1a\n\x01\0\0\0")
+    assert saved.startswith(b"RKAF\r\n\x1a\n\x02\0\0\0")
     assert sealed(saved[:-4]) == saved
 
 
@@ -41,7 +34,9 @@ def test_every_truncation_and_flipped_bit_is_caught(saved):
 def test_other_files_are_named(saved, tmp_path):
     for data, message in (
         (pickle.dumps(rkaf.QKLMS()), "not a saved rkaf model"),
-        (saved[:8] + b"\x02" + saved[9:], "version 2, newer"),
+        (saved[:8] + b"\x03" + saved[9:], "version 3, newer"),
+        (sealed(saved[:8] + b"\x00" + saved[9:-4]), "corrupt"),
+        (sealed(saved[:-4] + b"\xc0"), "corrupt"),
         (saved + b"\n", "corrupt"),
         (saved[:12] + b"\xff" * 8 + saved[20:], "truncated"),
         (sealed(saved[:20] + b"\x81\xa5Model\xdd\xff\xff\xff\xff"), "corrupt"),
@@ -52,44 +47,6 @@ def test_other_files_are_named(saved, tmp_path):
             rkaf.load(tmp_path / "file")
     with pytest.raises(FileNotFoundError, match="absent"):
         rkaf.load(tmp_path / "absent")
-
-
-@pytest.mark.parametrize("subject", SUBJECTS, ids=lambda subject: subject.name)
-def test_fuzzed_files_with_good_checksums_load_or_are_refused(subject):
-    """A panic would reach Python as a `BaseException`. RKAF_FUZZ sets the number of rounds."""
-    rng, model, data = np.random.default_rng(0), subject.make(), subject.data(600)
-    subject.run(model, data[: 600 if "tree" in subject.name else 45])
-    body, refused = model.to_bytes()[:-4], 0
-    # Half the damage goes to the sizes, counts and tags, which lie outside the runs of floats.
-    structure = [
-        i for i in range(20, len(body)) if 0xCB not in body[i - 8 : i + 1] and not 0x5F <= body[i] <= 0x7A
-    ]
-    rounds = int(os.environ.get("RKAF_FUZZ", 300))
-    for _ in range(rounds):
-        damaged = bytearray(body)
-        for _ in range(rng.integers(1, 3)):
-            at = (
-                structure[rng.integers(len(structure))] if rng.random() < 0.5 else rng.integers(20, len(body))
-            )
-            old = body[at]
-            choices = [
-                [rng.integers(256)],
-                [(old + 1) % 256],
-                [(old - 1) % 256],
-                [0],
-                [0xC0],
-                [0xCF, *[0xFF] * 8],
-                [0x7F],
-                [],
-            ]
-            damaged[at : at + 1] = choices[rng.integers(len(choices))]
-        try:
-            loaded = rkaf.from_bytes(sealed(bytes(damaged)))
-            subject.run(loaded, data[:70])
-            getattr(loaded, "coef_", None)
-        except (ValueError, MemoryError, rkaf.DivergenceError):
-            refused += 1
-    assert 0 < refused < rounds
 
 
 def test_a_bounded_tree_resumes_bit_for_bit():
@@ -136,3 +93,61 @@ def test_saving_keeps_links_and_permissions(tmp_path):
     assert link.is_symlink()
     assert target.stat().st_mode & 0o777 == 0o640
     assert isinstance(rkaf.load(target), rkaf.QKLMS)
+
+
+def test_a_copy_runs_the_settings_that_it_shows():
+    series, forecaster = np.sin(np.arange(50)), rkaf.Forecaster(rkaf.NLMS(), lags=2)
+    forecaster.filter.step_size = 0.1
+    expected = rkaf.Forecaster(rkaf.NLMS(step_size=0.1), lags=2).run(series)
+    assert_array_equal(pickle.loads(pickle.dumps(forecaster)).run(series), expected)
+
+
+def awkward_streams(rng, n):
+    """Columns that decay into the subnormal range, explode, jump between extremes or barely move."""
+    t, noise = np.arange(n), rng.normal(size=n)
+    return [
+        1e-300 * np.exp(-2.0 * t),
+        np.exp(-6.0 * t) * noise,
+        np.minimum(np.exp(2.0 * t), 1e100),
+        1e100 * np.sign(noise),
+        10.0 ** rng.uniform(-320, 100, n) * np.sign(noise),
+        np.where(t % 17, 0, 1e-304 * noise),
+        1e100 * (1 - 2e-16 * (noise > 0)),
+        noise,
+    ]
+
+
+def check_that_it_loads(model, learn):
+    """Whether or not it diverges, the model saves, loads, and carries on as the original does."""
+
+    def outcome(model, rows):
+        try:
+            return learn(model, rows).tolist()
+        except rkaf.DivergenceError as error:
+            return str(error)
+
+    for rows in (slice(0, 3), slice(3, 40), slice(40, 110), slice(110, 150)):
+        copy = rkaf.from_bytes(model.to_bytes())
+        assert outcome(copy, rows) == outcome(model, rows)
+        assert copy.to_bytes() == model.to_bytes()
+
+
+@pytest.mark.parametrize("cls", FILTERS)
+def test_whatever_a_filter_has_learned_loads(cls):
+    """RKAF_FUZZ sets the number of rounds."""
+    rng = np.random.default_rng(0)
+    kernels = [None, rkaf.Gaussian(1e-100), rkaf.Matern(1e100), rkaf.Linear(), rkaf.Polynomial(64)]
+    for _ in range(int(os.environ.get("RKAF_FUZZ", 300)) // 10):
+        *X, y = rng.choice(awkward_streams(rng, 150), 3)
+        kernel, options = rng.choice(kernels), {"max_centers": 9} if hasattr(cls, "max_centers") else {}
+        model = build(cls, kernel, **options) if kernel else cls(**options)
+        check_that_it_loads(model, lambda model, rows, X=X, y=y: model.run(np.transpose(X)[rows], y[rows]))
+
+
+@pytest.mark.parametrize("kind", range(8))
+def test_whatever_a_forecaster_has_learned_loads(kind):
+    streams = awkward_streams(np.random.default_rng(kind), 150)
+    series, exog = streams[kind], streams[kind - 3]
+    check_that_it_loads(rkaf.Forecaster(), lambda model, rows: model.run(series[rows]))
+    for forecaster in (rkaf.Forecaster(rkaf.QKLMS()), rkaf.Forecaster(rkaf.LMS(), lags=2)):
+        check_that_it_loads(forecaster, lambda model, rows: model.run(series[rows], exog[rows]))

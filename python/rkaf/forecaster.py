@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
+from . import _labels, _native
 from ._arrays import Floats, as_real, check_names, names_of
 from ._parameters import count, real
 from ._persist import wrap
@@ -84,6 +84,7 @@ class Forecaster(Wrapper, native=_native.Forecaster):
 
     @classmethod
     def _around(cls, model: _native.Forecaster) -> Forecaster:
+        _labels.check(model.labels())
         template, lags = model.parameters()
         filter = wrap(template)
         forecaster = cls(None if type(filter) is AutoFilter and not filter.n_samples_seen_ else filter, lags)
@@ -91,7 +92,7 @@ class Forecaster(Wrapper, native=_native.Forecaster):
         return forecaster
 
     def _labels(self) -> dict[str, Any]:
-        return dict(json.loads(self._model.labels() or "{}"))
+        return _labels.parse(self._model.labels())
 
     def _timeline(self) -> Timeline | None:
         if not (fields := self._labels().get("timeline")):

@@ -63,18 +63,27 @@ impl Filter for Rls {
 
         let rate = self.forgetting.sqrt();
         let least = LEAST_EXCITATION / self.regularization.sqrt();
+        let is_excited = |factor: f64, size: f64| factor * size * least < 1.0;
+        let mut has_idle_direction = false;
         growth.zeroed(sizes.len());
         for (k, (size, &x)) in sizes.iter_mut().zip(sample.x).enumerate() {
             *size = if x == 0.0 { *size } else { x.abs().max(*size * rate) };
             let factor = inverse.diagonal(k);
-            let is_excited = factor * *size * least < 1.0;
-            if !is_excited && z[k] * z[k] < LEAST_INFORMATION * prior {
+            if !is_excited(factor, *size) && z[k] * z[k] < LEAST_INFORMATION * prior {
                 z[k] = 0.0;
+                has_idle_direction = true;
             }
-            let is_forgotten = *size > 0.0 && is_excited && factor < LARGEST_FACTOR;
+            let is_forgotten = *size > 0.0 && is_excited(factor, *size) && factor < LARGEST_FACTOR;
             growth[k] = if is_forgotten { rate.recip() } else { 1.0 };
         }
         inverse.update(z, prior, growth, gain);
+
+        // No input tells apart steps that differ along an idle direction, so the shortest is taken.
+        if has_idle_direction {
+            for k in (0..sizes.len()).filter(|&k| z[k] == 0.0 && !is_excited(inverse.diagonal(k), sizes[k])) {
+                inverse.project_out(k, gain, growth);
+            }
+        }
         weights.descend(steps, gain);
         Ok(())
     }

@@ -96,6 +96,13 @@ impl InverseFactor {
         })
     }
 
+    /// Takes from `v` its component along one row of `W`.
+    pub fn project_out(&self, row: usize, v: &mut Vector, scratch: &mut Vector) {
+        let band = self.triangle.band(row / LANES);
+        scratch.zeroed(row + 1).iter_mut().zip(band).for_each(|(lanes, tile)| *lanes = tile[row % LANES]);
+        v.add(-v.dot(scratch.lanes()) / scratch.squared_norm(), scratch.lanes());
+    }
+
     /// The diagonal of `A⁻¹`.
     pub fn inverse_diagonal(&self, diagonal: &mut Vector) {
         let sums = diagonal.zeroed(self.len());
