@@ -1,7 +1,7 @@
 //! The crate as a Rust program uses it.
 
-use rkaf::ndarray::{Array1, Array2, array, s};
 use rkaf::filters::{Klms, Lms, MknlmsCs, Qklms};
+use rkaf::ndarray::{Array1, Array2, array, s};
 use rkaf::{Config, Error, Fleet, Kernel, Key, Labelled, Labels, Layout, Model, Persist};
 
 fn stream(n: usize, features: usize) -> (Array2<f64>, Array1<f64>) {

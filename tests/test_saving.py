@@ -1,5 +1,6 @@
 """Files that are damaged, foreign or hostile, and saves that fail."""
 
+import itertools
 import os
 import pickle
 
@@ -142,6 +143,13 @@ def test_whatever_a_filter_has_learned_loads(cls):
         kernel, options = rng.choice(kernels), {"max_centers": 9} if hasattr(cls, "max_centers") else {}
         model = build(cls, kernel, **options) if kernel else cls(**options)
         check_that_it_loads(model, lambda model, rows, X=X, y=y: model.run(np.transpose(X)[rows], y[rows]))
+
+
+@pytest.mark.parametrize("cls", [rkaf.QKLMS, rkaf.KRLST])
+def test_a_filter_that_has_learned_from_vanishing_columns_loads(cls):
+    streams = awkward_streams(np.random.default_rng(0), 150)
+    for X in itertools.product([streams[0], streams[5]], streams):
+        check_that_it_loads(cls(), lambda model, rows, X=X: model.run(np.transpose(X)[rows], X[1][rows]))
 
 
 @pytest.mark.parametrize("kind", range(8))

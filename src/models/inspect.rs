@@ -6,7 +6,7 @@ use super::engine::Engine;
 use super::model::Model;
 use crate::data::{Shape, check_inputs, contiguous, zeros};
 use crate::dictionary::Dictionary;
-use crate::error::{Result, ensure, sound};
+use crate::error::{Error, Result, ensure, sound};
 use crate::kernel::Kernel;
 
 impl Model {
@@ -50,7 +50,11 @@ impl Model {
         let Some(learner) = engine.learner() else { return zeros(0, 0) };
         let mut coefficients = learner.state().function().coefficients()?;
         engine.restore_differences(*shape, coefficients.as_slice_mut().unwrap_or_default());
-        Ok(coefficients)
+        if coefficients.iter().all(|value| value.is_finite()) {
+            Ok(coefficients)
+        } else {
+            Err(Error::DIVERGED)
+        }
     }
 
     /// What the model predicts far from all its centres, for each output: the targets' level if it

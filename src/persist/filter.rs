@@ -114,7 +114,7 @@ fn read_triangle(field: Field, order: usize) -> Result<Vec<f64>> {
 
 fn read_factor(state: Field, order: usize) -> Result<InverseFactor> {
     let factor = InverseFactor::from_rows(order, &read_triangle(state.get("inverse_factor"), order)?)?;
-    ensure!((0..order).all(|k| factor.diagonal(k) >= 0.0), "inverse_factor must have no negative pivot");
+    ensure!((0..order).all(|k| factor.diagonal(k) > 0.0), "inverse_factor must have a positive diagonal");
     Ok(factor)
 }
 

@@ -340,10 +340,9 @@ fn quantizer(saved: Field) -> Result<Value> {
     record! { size: copy(saved.get("size")), learned: learned }
 }
 
-/// A column so small that its gain had overflowed is taken as constant.
 fn scales(saved: Field) -> Result<Value> {
-    let gains =
-        floats(saved.get("gains"))?.into_iter().map(|gain| if gain == f64::INFINITY { 0.0 } else { gain });
+    // The gain of a tiny column could overflow.
+    let gains = floats(saved.get("gains"))?.into_iter().map(|gain| gain.clamp(f64::MIN, f64::MAX));
     record! {
         levels: column(saved.get("spreads"), "level"),
         deviations: column(saved.get("spreads"), "deviation"),

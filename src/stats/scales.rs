@@ -85,7 +85,7 @@ impl Scales {
         }
         let (typical, close) = distances(&points, features);
         let width = (breadth * typical).max(2.3 * breadth * close);
-        scales.gains[..features].iter_mut().for_each(|gain| *gain /= width);
+        scales.gains[..features].iter_mut().for_each(|gain| *gain = (*gain / width).min(f64::MAX));
         scales
     }
 
