@@ -71,7 +71,10 @@ def present_schema():
 
     kernels = [rkaf.Matern(), rkaf.Polynomial(), rkaf.Linear()]
     models = [rkaf.load(path) for path in sorted(SAVED.glob("v2/*.rkaf"))]
-    models += [rkaf.MKNLMSBT(kernels, min_centers=1, max_centers=2), *(subject.make() for subject in SUBJECTS)]
+    models += [
+        rkaf.MKNLMSBT(kernels, min_centers=1, max_centers=2),
+        *(subject.make() for subject in SUBJECTS),
+    ]
     return schema(unpack(model.to_bytes()) for model in models)
 
 

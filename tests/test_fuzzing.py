@@ -13,7 +13,24 @@ from documents import SAVED, pack, places, sealed, unpack
 from subjects import SUBJECTS
 
 ROUNDS = int(os.environ.get("RKAF_FUZZ", 300))
-FLOATS = [0.0, -1.0, 0.5, 1.0, 3.0, 5e-324, 1e-300, 1e15, 1e49, -1e99, 1e119, 1e200, 1.7e308, -1.7e308, np.inf, np.nan]
+FLOATS = [
+    0.0,
+    -1.0,
+    0.5,
+    1.0,
+    3.0,
+    5e-324,
+    1e-300,
+    1e15,
+    1e49,
+    -1e99,
+    1e119,
+    1e200,
+    1.7e308,
+    -1.7e308,
+    np.inf,
+    np.nan,
+]
 COUNTS = [0, 1, 2, 7, 255, 256, 999, 100_001, 2**32 - 1, 2**52, 2**63 - 1, 2**64 - 1, -1]
 OTHERS = [None, True, 1, 1.0, "", b"", [], {}]
 subjects = pytest.mark.parametrize("subject", SUBJECTS, ids=lambda subject: subject.name)
@@ -123,5 +140,3 @@ def test_edited_bytes(subject):
         except (ValueError, MemoryError, rkaf.DivergenceError):
             refused += 1
     assert 0 < refused < ROUNDS
-
-

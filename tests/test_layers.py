@@ -13,7 +13,9 @@ def code(path):
 
 
 def test_each_layer_uses_only_those_before_it():
-    rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8"), re.M)
+    rows = re.findall(
+        r"^\| (`.*?`) \|", (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8"), re.M
+    )
     layers = re.findall(r"`(\w+)`", " ".join(rows))
     assert sorted(layers) == sorted(path.stem for path in SOURCE.iterdir() if path.stem != "lib")
     for rank, layer in enumerate(layers[:-1]):

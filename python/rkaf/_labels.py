@@ -39,7 +39,9 @@ def check(text: str) -> None:
         timeline = labels.get("timeline")
         is_sound = isinstance(labels.get("names"), list | None) and (
             timeline is None
-            or (timeline.keys() == _TIMELINE.keys() and all(_TIMELINE[key](timeline[key]) for key in timeline))
+            or (
+                timeline.keys() == _TIMELINE.keys() and all(_TIMELINE[key](timeline[key]) for key in timeline)
+            )
         )
     except (ValueError, TypeError, AttributeError, RecursionError):
         is_sound = False

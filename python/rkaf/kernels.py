@@ -51,7 +51,10 @@ class Gaussian(Kernel):
 
     def _config(self) -> Any:
         if isinstance(self.sigma, tuple):
-            return {"kind": "GaussianPerFeature", "sigma": tuple(real("sigma", width) for width in self.sigma)}
+            return {
+                "kind": "GaussianPerFeature",
+                "sigma": tuple(real("sigma", width) for width in self.sigma),
+            }
         return super()._config()
 
 

@@ -149,7 +149,9 @@ impl InverseFactor {
             *sum = total;
             total += value * value;
         }
-        let [own, carried, solution] = [own, carried, solution].map(|vector| vector.zeroed(z.len()));
+        let own = own.zeroed(z.len());
+        let carried = carried.zeroed(z.len());
+        let solution = solution.zeroed(z.len());
         dispatch!(|simd| {
             for band in first..own.len() {
                 let (z, before) = (z.lanes()[band].load(simd), sums.lanes()[band].load(simd));

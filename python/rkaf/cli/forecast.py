@@ -30,7 +30,9 @@ ORIGINS = 60
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--column", help="its name or number; needed if there are several of numbers")
     parser.add_argument("--horizon", type=int, default=12, metavar="STEPS", help="default: %(default)s")
-    parser.add_argument("--level", type=float, default=LEVEL, help="the intervals' coverage; default: %(default)s")
+    parser.add_argument(
+        "--level", type=float, default=LEVEL, help="the intervals' coverage; default: %(default)s"
+    )
     parser.add_argument("--plot", metavar="IMAGE", help="draw the series and the forecast")
     parser.add_argument(
         "--empty-rows", choices=["gap", "skip"], help="what they mean in a file without dates"

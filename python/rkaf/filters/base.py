@@ -64,7 +64,8 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
             "kernel": next(iter(kernels), None),
         }
         filter = kind(
-            **config["parameters"], **{name: shared[name] for name in shared.keys() & kind.__dataclass_fields__.keys()}
+            **config["parameters"],
+            **{name: shared[name] for name in shared.keys() & kind.__dataclass_fields__.keys()},
         )
         filter._adopt(model)
         return filter
