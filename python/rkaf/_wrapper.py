@@ -49,4 +49,5 @@ class Wrapper(Parameters, Persistent):
 
     def to_bytes(self) -> bytes:
         """The model in the saved format, for `rkaf.from_bytes`."""
-        return bytes(self._core.to_bytes())
+        # An assignment that came too late to take effect must not stand between the user and a backup.
+        return bytes((self._model if self._has_learned() else self._core).to_bytes())
