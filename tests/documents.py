@@ -51,13 +51,15 @@ def without_working_state(data):
 
 
 def schema(documents):
-    """One line for each field, under the name of what holds it, with the types that it has."""
+    """One line for each field, under the name of the record or algorithm that holds it, with the types that it has."""
     names = {bytes: "numbers", dict: "record", str: "text", type(None): "nil"}
     found = {}
     for document in documents:
         for path, holder, key in places(document):
             # Working state is told apart, and so is what lies in a list.
             *_, owner, name = ("file", "file", *".".join(path[1:]).replace(".[]", "[]").split("."))
+            if isinstance(holder, dict) and "settings" in holder and "learned" not in holder:
+                owner = holder["settings"]["algorithm"]
             kind = type(holder[key])
             line = ("working" if "working" in path else "stable", f"{owner}.{name}")
             found.setdefault(line, set()).add(names.get(kind, kind.__name__))

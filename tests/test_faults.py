@@ -207,6 +207,28 @@ def test_a_child_forked_during_a_run_gets_a_whole_model():
     """)
 
 
+@linux
+def test_a_fork_may_wait_for_a_lock_that_is_held_during_a_run():
+    python("""
+        import os, threading, time, numpy as np
+        lock = threading.Lock()
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release)
+        import rkaf
+        X, y = rkaf.datasets.embed(np.random.default_rng(0).normal(size=300_000), 8)
+        f = rkaf.KLMS(rkaf.Gaussian(1.0), max_centers=3000)
+
+        def learn():
+            with lock:
+                f.run(X, y)
+
+        threading.Thread(target=learn).start()
+        time.sleep(0.02)
+        if not os.fork():
+            os._exit(f.n_samples_seen_ != len(y))
+        assert os.wait()[1] == 0
+    """)
+
+
 def test_threads_can_share_a_filter():
     f, (X, y) = rkaf.KLMS(rkaf.Gaussian(1.0), max_centers=3000), stream(4000, 10)
 

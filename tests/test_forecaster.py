@@ -1,5 +1,7 @@
 """Forecasts, intervals, gaps and indices."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,8 +85,9 @@ def test_an_assignment_to_its_filter_takes_effect_or_raises():
     forecaster.filter.step_size = 0.2
     with pytest.raises(ValueError, match="reset"):
         forecaster.update(1.0)
-    saved = rkaf.from_bytes(forecaster.to_bytes())
-    assert (saved.n_samples_seen_, saved.filter.step_size) == (9, 0.1)
+    for other in (rkaf.from_bytes(forecaster.to_bytes()), copy.deepcopy(forecaster)):
+        other.update(1.0)
+        assert (other.n_samples_seen_, other.filter.step_size) == (10, 0.1)
 
 
 def test_far_forecasts_do_not_blow_up():

@@ -40,7 +40,9 @@ def check(text: str) -> None:
         is_sound = isinstance(labels.get("names"), list | None) and (
             timeline is None
             or (
-                timeline.keys() == _TIMELINE.keys() and all(_TIMELINE[key](timeline[key]) for key in timeline)
+                timeline.keys() == _TIMELINE.keys()
+                and all(_TIMELINE[key](timeline[key]) for key in timeline)
+                and (timeline["unit"] != "period" or timeline["frequency"] is not None)
             )
         )
     except (ValueError, TypeError, AttributeError, RecursionError):

@@ -31,8 +31,13 @@ class Wrapper(Parameters, Persistent):
 
     def __setstate__(self, state: tuple[dict[str, Any], bytes]) -> None:
         super().__setstate__(state)
-        # An assignment that the original has yet to take up awaits its copy too.
-        self._built_at = state[0]["_built_at"]
+        if self._built_at == state[0]["_built_at"]:
+            return
+        # The original has yet to take up an assignment. If that came too late, the copy shows what it runs.
+        if self._has_learned():
+            self.__dict__ = self._around(self._model).__dict__
+        else:
+            self.reset()
 
     def _configure(self, *, may_wait: bool) -> None:
         model = self._build()

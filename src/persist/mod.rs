@@ -45,7 +45,7 @@ use crate::models::{Fleet, Forecaster, Model};
 /// # Ok::<(), rkaf::Error>(())
 /// ```
 pub trait Persist: Sized {
-    /// The model in the saved format.
+    /// The model in the saved format, or [`Error::Diverged`] if its state has overflowed.
     fn to_bytes(&self) -> Result<Vec<u8>>;
 
     /// Reads the saved format. Anything else gives [`Error::Corrupt`] or [`Error::Newer`], and a

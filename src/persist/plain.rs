@@ -83,7 +83,7 @@ pub(super) fn merged(first: Result<Value>, second: Result<Value>) -> Result<Valu
     }
 }
 
-/// Working state, for [`Field::working`]. What could not be read again is left out.
+/// Working state, for [`Field::working`]. It is left out if a number in it is not finite.
 pub(super) fn working(revision: u64, state: Result<Value>) -> Result<Value> {
     match merged(record! { revision: &revision }, state) {
         Err(Error::Diverged { .. }) => Ok(Value::Nil),

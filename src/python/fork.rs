@@ -2,7 +2,8 @@
 //!
 //! A child has only the thread that forked. A model that another thread held at that moment would
 //! stay locked for ever, perhaps halfway through a step. A thread that has the GIL cannot be in the
-//! way, so only those without it are counted. Long work comes in slices, so the wait is short.
+//! way, so only those without it are counted. `run` and `predict` work in slices, so the wait for
+//! them is short.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
@@ -14,13 +15,24 @@ use pyo3::types::PyDict;
 static WORKERS: AtomicUsize = AtomicUsize::new(0);
 static FORKS: AtomicUsize = AtomicUsize::new(0);
 
+/// A fork that has not taken place this many polls after the last worker left is waiting in another
+/// hook, perhaps for a lock that a thread which we are holding up has.
+const PATIENCE: usize = 1000;
+
 /// While this exists, no fork takes place.
 pub(super) struct Postponement(());
 
 impl Postponement {
     pub fn new(py: Python) -> Self {
-        // A fork begins only under the GIL, so none can come between these two lines.
-        wait_for_none(py, &FORKS);
+        let mut idle_polls = 0;
+        while FORKS.load(SeqCst) > 0 {
+            pause(py);
+            idle_polls = if WORKERS.load(SeqCst) == 0 { idle_polls + 1 } else { 0 };
+            if idle_polls > PATIENCE {
+                FORKS.store(0, SeqCst);
+            }
+        }
+        // A fork begins only under the GIL, so none can have begun since the loop's last test.
         WORKERS.fetch_add(1, SeqCst);
         Self(())
     }
@@ -32,17 +44,17 @@ impl Drop for Postponement {
     }
 }
 
-/// Polls, because a lock or a condition variable would itself be left in any state in the child.
-fn wait_for_none(py: Python, count: &AtomicUsize) {
-    while count.load(SeqCst) > 0 {
-        py.detach(|| std::thread::sleep(Duration::from_millis(1)));
-    }
+/// Waiting is polling, because a lock or a condition variable would be left in any state in the child.
+fn pause(py: Python) {
+    py.detach(|| std::thread::sleep(Duration::from_millis(1)));
 }
 
 #[pyfunction]
 fn before(py: Python) {
     FORKS.fetch_add(1, SeqCst);
-    wait_for_none(py, &WORKERS);
+    while WORKERS.load(SeqCst) > 0 {
+        pause(py);
+    }
 }
 
 #[pyfunction]
