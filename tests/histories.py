@@ -1,12 +1,18 @@
 """Models with a past that a short stream does not give: wrapped rings, earlier filters, trees, labels.
 
 Each function gives a model, and a function that carries its stream on and returns what came of it.
+For a self-tuning model, that ends in its predictions of the function's `targets`.
 """
 
 import numpy as np
 import pandas as pd
 import rkaf
 from support import stream
+
+
+def predicting(targets, go_on):
+    go_on.targets = np.asarray(targets)
+    return go_on
 
 
 def resumable(model, X, y, cut):
@@ -38,7 +44,7 @@ def away_and_back(model, n):
     X[n : 2 * n] += 100
     y[n : 2 * n] = 50 - 9 * y[n : 2 * n]
     model.run(X[: 2 * n], y[: 2 * n])
-    return model, lambda model: model.run(X[2 * n :], y[2 * n :])
+    return model, predicting(y[2 * n :], lambda model: model.run(X[2 * n :], y[2 * n :]))
 
 
 def qklms_with_an_earlier_filter():
@@ -72,7 +78,9 @@ def outlook(forecaster, exog):
 def forecaster_with_a_wrapped_history():
     series, exog = dated(8330)
     model = rkaf.Forecaster(rkaf.KRLST(max_centers=15)).fit(series[:-30], exog[:-30])
-    return model, lambda model: np.r_[outlook(model, exog[-30:]), model.run(series[-30:], exog[-30:])]
+    return model, predicting(
+        series[-30:], lambda model: np.r_[outlook(model, exog[-30:]), model.run(series[-30:], exog[-30:])]
+    )
 
 
 def fleet_of_dated_forecasters():

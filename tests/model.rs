@@ -52,7 +52,7 @@ fn a_bad_batch_teaches_nothing() -> rkaf::Result<()> {
 
 #[test]
 fn divergence_names_its_row() -> rkaf::Result<()> {
-    let template = Config::new(Lms { step_size: 1.0 }).build()?;
+    let template = Config::new(Lms { step_size: Some(1.0) }).build()?;
     let x = array![[1.0], [1.0], [1.0], [1e90], [1.0]];
     let y = array![[1.0], [1.0], [1.0], [1.0], [1.0]];
     let error = template.clone().run_outputs(&x, &y).unwrap_err();

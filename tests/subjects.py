@@ -20,6 +20,12 @@ class Subject:
     make: Callable
     may_diverge: bool = False
 
+    @property
+    def is_self_tuning(self):
+        return self.name in ("AutoFilter", "Forecaster", "Forecaster-exog") or self.name.endswith(
+            "calibrated"
+        )
+
     def data(self, n):
         return np.column_stack(stream(n))
 

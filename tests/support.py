@@ -44,6 +44,11 @@ def score(guesses, y):
     return 10 * np.log10(np.mean(np.abs(guesses - y)[half:] ** 2) / y[half:].var())
 
 
+def loss(ours, theirs, y):
+    """How much more error our predictions have, in dB."""
+    return 10 * np.log10(np.mean((ours - y) ** 2) / np.mean((theirs - y) ** 2))
+
+
 def measured_series(name):
     """A series from the data folder of kafbox, if there is one."""
     path = Path(os.environ.get("RKAF_DATA", ROOT.parent / "shared" / "data")) / name

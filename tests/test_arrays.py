@@ -124,6 +124,8 @@ def test_an_empty_filter_predicts_zero_and_predicting_changes_nothing(cls):
         before = f.to_bytes()
         guesses = f.predict_one(x), f.predict(np.tile(x, (9, 1)))[8]
         assert f.to_bytes() == before
+        # Only its prediction for the next sample uses the last target.
+        guesses = guesses[0] if cls is rkaf.AutoFilter else guesses
         assert_allclose(guesses, f.update(x, target), atol=1e-9)
 
 

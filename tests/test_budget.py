@@ -16,6 +16,14 @@ def test_500_centres_follow_a_drift_within_1_db(speed):
     assert bounded.n_centers_ == 500 < free.n_centers_ / 3
 
 
+def test_500_centres_keep_a_circuit_that_comes_round_again_within_1_db():
+    rng, angles = np.random.default_rng(0), np.arange(20_000) / 1200
+    X = 0.4 * rng.normal(size=(20_000, 2)) + 8 * np.c_[np.cos(angles), np.sin(angles)]
+    y = np.sin(2 * X[:, 0]) * np.cos(1.5 * X[:, 1]) + 0.05 * rng.normal(size=len(X))
+    free, bounded = (rkaf.QKLMS(rkaf.Gaussian(0.4), quantization=0.15, max_centers=n) for n in (None, 500))
+    assert score(bounded.run(X, y), y) < score(free.run(X, y), y) + 1
+
+
 @pytest.mark.parametrize("cls", KERNEL_FILTERS)
 def test_a_full_filter_learns_a_new_region(cls):
     X, y = stream(3000, 2)

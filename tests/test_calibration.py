@@ -113,3 +113,71 @@ def test_chunks_do_not_move_recalibration():
     whole, single = rkaf.QKLMS(), rkaf.QKLMS()
     assert_allclose(whole.run(X, y), [single.update(*sample) for sample in zip(X, y)], atol=1e-11)
     assert_array_equal(whole.centers_, single.centers_)
+
+
+@pytest.mark.parametrize("rows", [50, 700, 3000])
+@pytest.mark.parametrize("cls", [rkaf.QKLMS, rkaf.KNLMS, rkaf.KRLS, rkaf.KRLST, rkaf.AutoFilter])
+def test_a_switch_that_holds_still_counts(cls, rows):
+    X = np.c_[np.random.default_rng(0).normal(size=6000), np.arange(6000) // rows % 2]
+    f = cls().fit(X, np.sin(X[:, 0]) + 3 * X[:, 1])
+    assert_allclose(f.predict([[0, 0], [0, 1]]), [0, 3], atol=0.3)
+
+
+@pytest.mark.parametrize("repeats", [10, 100])
+@pytest.mark.parametrize("cls", [rkaf.QKLMS, rkaf.KNLMS, rkaf.KRLS, rkaf.KRLST, rkaf.AutoFilter])
+def test_inputs_that_are_measured_again_and_again(cls, repeats):
+    X, y = (part.repeat(repeats, 0) for part in stream(60, 1, noise=0))
+    y += 0.01 * np.random.default_rng(1).normal(size=len(y))
+    assert cls().fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("n", [2000, 20_000])
+@pytest.mark.parametrize("cls", [rkaf.QKLMS, rkaf.KRLS, rkaf.AutoFilter])
+def test_a_sorted_sweep_is_known_at_its_end(cls, n):
+    X = np.linspace(-5, 5, n)[:, None]
+    assert cls().fit(X, np.sin(X[:, 0])).score(X[::10], np.sin(X[::10, 0])) > 0.9
+
+
+@pytest.mark.parametrize("cls", [rkaf.QKLMS, rkaf.KRLS, rkaf.KRLST, rkaf.AutoFilter])
+def test_a_lull_or_a_sentinel_at_the_end_spoils_nothing(cls):
+    X, y = stream(3000, 2)
+    f = cls().fit(X[:1999], y[:1999]).partial_fit(X[:1], [-9999.0])
+    assert f.score(X, y) > 0.95
+    assert f.partial_fit(1e-4 * X, 1e-4 * y).score(X, y) > 0.9
+
+
+def test_new_scales_carry_the_function_over():
+    X, _ = stream(6001)
+    X[:6000, 2] = 0
+    y = np.sin(3 * X[:, 0]) * X[:, 1]
+    f = rkaf.KRLS().fit(X[:6000], y[:6000])
+    assert f.kernel_.sigma[2] == 1e100
+    corner = X[:6000, 0] > 0.6
+    f.run(X[6000:], y[6000:])
+    f.run(X[:6000][corner], y[:6000][corner])
+    assert f.kernel_.sigma[2] < 1e3
+    assert f.score(X[:6000], y[:6000]) > 0.99
+
+
+@pytest.mark.parametrize("cls", [rkaf.KRLS, rkaf.KRLST])
+def test_least_squares_finds_its_regularisation(cls):
+    X, y = stream(4000, 2, noise=1e-4)
+    f, given = cls(), {"ald_threshold" if cls is rkaf.KRLS else "regularization": 0.01}
+    assert score(f.run(X, y), y) < -50
+    assert all(f.parameters_[name] < 1e-3 for name in given)
+    assert given.items() <= cls(**given).fit(X, y).parameters_.items()
+    assert given.items() <= cls(rkaf.Gaussian(1.0)).fit(X, y).parameters_.items()
+
+
+@pytest.mark.parametrize("unit", [1e-9, 20, 1e12])
+@pytest.mark.parametrize("cls", [rkaf.LMS, rkaf.NLMS])
+def test_linear_defaults_are_safe_in_any_units_and_through_pauses(cls, unit):
+    X, noise = (
+        np.random.default_rng(0).normal(size=(9000, 8)),
+        0.01 * np.random.default_rng(1).normal(size=9000),
+    )
+    X[3000:6000] *= 1e-3
+    y = X @ np.arange(8) / 12 + noise
+    guesses = cls().run(unit * X, 7 * y)
+    assert_allclose(guesses, 7 * cls().run(X, y), atol=1e-9)
+    assert abs(guesses / 7 - y)[1000:].max() < 0.1

@@ -95,9 +95,9 @@ def test_complex_outputs():
 def test_a_diverging_key_is_named_and_spoils_no_other():
     (X, y), keys = stream(3000), np.tile(["calm", "wild", "quiet"], 1000)
     X[keys == "wild"] *= 100
-    fleet = rkaf.Fleet(rkaf.LMS())
+    fleet = rkaf.Fleet(rkaf.LMS(step_size=0.01))
     with pytest.raises(rkaf.DivergenceError, match="'wild'") as caught:
         fleet.run(keys, X, y)
     assert caught.value.keys == ["wild"]
-    assert_array_equal(caught.value.predictions[::3], rkaf.LMS().run(X[::3], y[::3]))
+    assert_array_equal(caught.value.predictions[::3], rkaf.LMS(step_size=0.01).run(X[::3], y[::3]))
     assert caught.value.predictions.count() == 2000 + fleet["wild"].n_samples_seen_

@@ -11,7 +11,7 @@ from documents import SAVED, pack, places, present_schema, table, unpack, withou
 from histories import HISTORIES
 from numpy.testing import assert_allclose, assert_array_equal
 from subjects import SUBJECTS
-from support import ROOT, score, stream
+from support import ROOT, loss, score, stream
 
 histories = pytest.mark.parametrize("history", HISTORIES, ids=lambda history: history.__name__)
 
@@ -42,7 +42,7 @@ def test_a_file_can_be_used_without_rkaf():
     X, y = stream(700, 2)
     f = rkaf.QKLMS().fit(50 + 3 * X, y)
     calibration = unpack(f.to_bytes())[1]["learned"]["calibration"]
-    assert_array_equal(table(calibration["rows"]["inputs"], 2), 50 + 3 * X[-256:])
+    assert_array_equal(table(calibration["current"]["history"]["rows"]["inputs"], 2), 50 + 3 * X[-256:])
     scales, filter = calibration["current"]["scales"], calibration["current"]["filter"]
     levels, deviations, gains = (table(scales[name])[:, 0] for name in ("levels", "deviations", "gains"))
     offsets = ((50 + 3 * X - levels[:2]) * gains[:2])[:, None] - table(filter["dictionary"]["centers"], 2)
@@ -68,8 +68,21 @@ def test_a_model_with_a_past_opens_in_every_version(history):
     for version in ("v1", "v2"):
         path = SAVED / version / f"{history.__name__}.rkaf"
         loaded = rkaf.load(path)
-        assert repr(loaded) == repr(model)
-        assert_allclose(go_on(loaded), np.load(path.with_suffix(".npy")), rtol=0, atol=1e-6)
+        given = {name: value for name, value in model.get_params().items() if isinstance(value, int | float)}
+        assert type(loaded) is type(model)
+        assert given.items() <= loaded.get_params().items()
+        ours, theirs = go_on(loaded), np.load(path.with_suffix(".npy"))
+        if hasattr(go_on, "targets"):
+            count = len(go_on.targets)
+            assert loss(ours[-count:], theirs[-count:], go_on.targets) < 1
+            ours, theirs = ours[:-count], theirs[:-count]
+        assert_allclose(ours, theirs, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["qklms_with_an_earlier_filter", "autofilter_with_an_earlier_ensemble"])
+def test_an_old_file_still_knows_its_earlier_regime(name):
+    X = np.array(list(np.ndindex(4, 4)), dtype=float)
+    assert rkaf.load(SAVED / "v1" / f"{name}.rkaf").score(X, np.sin(X.prod(1))) > 0.7
 
 
 def test_the_old_files_have_the_states_that_their_names_claim():
@@ -97,7 +110,7 @@ def test_working_state_can_be_rebuilt(subject):
     rebuilt = rkaf.from_bytes(without_working_state(model.to_bytes()))
     assert repr(rebuilt) == repr(model)
     ours, theirs = subject.run(rebuilt, data[603:]), subject.run(model, data[603:])
-    if subject.name == "AutoFilter" or subject.name.endswith("calibrated"):
+    if subject.is_self_tuning:
         assert score(ours, data[603:, -1]) < score(theirs, data[603:, -1]) + 0.5
     else:
         assert_allclose(ours, theirs, rtol=0, atol=1e-7)
@@ -114,17 +127,17 @@ def test_a_past_survives_without_working_state(history):
 def test_working_state_of_another_revision_is_not_trusted():
     f = rkaf.AutoFilter().fit(*stream(200))
     rebuilt = rkaf.from_bytes(without_working_state(f.to_bytes())).to_bytes()
-    assert rkaf.from_bytes(edited(f, revision=1000, due=201)).to_bytes() == rebuilt
-    assert rkaf.from_bytes(edited(f, due=201)).to_bytes() != rebuilt
+    assert rkaf.from_bytes(edited(f, revision=1000, checked=1)).to_bytes() == rebuilt
+    assert rkaf.from_bytes(edited(f, checked=1)).to_bytes() != rebuilt
 
 
 def test_a_file_keeps_tuning_constants_that_this_release_lacks():
     X, y = stream(400)
     f = rkaf.AutoFilter().fit(X[:300], y[:300])
-    data = edited(f, forgetting=lambda value: 0.97 if value == 0.98 else value)
+    data = edited(f, forgetting=lambda value: value and 0.5)
     assert data != f.to_bytes()
     assert rkaf.from_bytes(data).to_bytes() == data
-    others = rkaf.from_bytes(edited(f, members=lambda members: members[:-1]))
+    others = rkaf.from_bytes(edited(f, globals=lambda members: members[:-1]))
     assert score(others.run(X[300:], y[300:]), y[300:]) < score(f.run(X[300:], y[300:]), y[300:]) + 0.5
 
 

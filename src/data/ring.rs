@@ -46,10 +46,27 @@ impl Ring {
 
     /// Makes sure that the next [`push`](Self::push) cannot fail.
     pub fn reserve(&mut self, capacity: usize) -> Result<()> {
-        if self.values.len() < capacity * self.width {
-            self.values.try_reserve(self.width)?;
+        self.reserve_rows(capacity, 1)
+    }
+
+    /// The same for so many `rows`.
+    #[inline]
+    pub fn reserve_rows(&mut self, capacity: usize, rows: usize) -> Result<()> {
+        if !self.is_full(capacity) {
+            self.values.try_reserve(rows.min(capacity - self.len()) * self.width)?;
         }
         Ok(())
+    }
+
+    #[inline]
+    pub fn is_full(&self, capacity: usize) -> bool {
+        self.values.len() >= capacity * self.width
+    }
+
+    /// The place of the row that has `index` older ones.
+    #[inline]
+    pub fn place(&self, index: usize) -> usize {
+        (self.oldest + index) % self.len()
     }
 
     /// Adds the row that `parts` make, over the oldest if there are `capacity` rows.

@@ -9,8 +9,9 @@ use super::bucket::COEFFICIENTS;
 use super::store::{Slot, Store};
 use crate::simd::*;
 
-/// Significance fades by a factor of e in this many usual waits.
-const HORIZON: f64 = 32.0;
+/// Long, because keeping a centre that was left behind costs only a small one, which its neighbour
+/// nearly replaces, while inputs that come round again need it.
+const HORIZON: f64 = 256.0;
 /// A power of two, so that rescaling changes no comparison.
 const RESCALE_AT: f64 = (1u128 << 127) as f64;
 
@@ -25,6 +26,8 @@ pub(crate) struct Budget {
     pub now: f64,
     /// The running mean of the time for which a sample's nearest centre had been unused.
     pub usual_wait: f64,
+    /// Significance fades by a factor of e in this many usual waits.
+    pub horizon: f64,
     /// The worth of a use now. It grows, which fades all earlier uses at no cost.
     pub weight: f64,
     /// The first column of notes.
@@ -36,7 +39,15 @@ pub(crate) struct Budget {
 
 impl Budget {
     pub(super) fn new(notes: usize) -> Self {
-        Self { now: 0.0, usual_wait: 1.0, weight: 1.0, notes, floors: Vec::new(), scratch: Vec::new() }
+        Self {
+            now: 0.0,
+            usual_wait: 1.0,
+            horizon: HORIZON,
+            weight: 1.0,
+            notes,
+            floors: Vec::new(),
+            scratch: Vec::new(),
+        }
     }
 
     /// Forgets what is known of a leaf, or of all leaves, after centres have moved.
@@ -59,7 +70,7 @@ impl Budget {
             let wait = self.now - store.value(self.notes + LAST_USED, nearest);
             self.usual_wait += (wait - self.usual_wait) / limit as f64;
         }
-        self.weight *= 1.0 + 1.0 / (HORIZON * self.usual_wait);
+        self.weight *= 1.0 + 1.0 / (self.horizon * self.usual_wait);
         for slot in [nearest, added].into_iter().flatten() {
             let size: f64 = (COEFFICIENTS..self.notes).map(|column| store.value(column, slot).abs()).sum();
             // Finite, because `weakest` marks the leaves that it has opened with infinity.

@@ -6,6 +6,8 @@ use crate::kernel::Kernel;
 pub(crate) enum Family {
     /// Takes no kernel, and the data as it is.
     Kernelless,
+    /// Is made of several filters, and takes no kernel.
+    Ensemble,
     Kernel,
     Multikernel,
     /// Memory grows with the square of the centres, so there is always a `budget`.
@@ -21,10 +23,14 @@ impl Family {
         widths.iter().map(|&sigma| Kernel::Gaussian { sigma }).collect()
     }
 
-    /// That width, as a fraction of the median distance between inputs. Least squares can untangle
-    /// kernels that overlap more than gradient steps can.
-    pub fn breadth(self) -> f64 {
-        if let Self::LeastSquares { .. } = self { 0.7 } else { 0.35 }
+    /// That width at first, as a fraction of the RMS distance between inputs. Least squares can
+    /// untangle kernels that overlap more than gradient steps can.
+    pub fn breadth(self) -> Option<f64> {
+        match self {
+            Self::Kernelless | Self::Ensemble => None,
+            Self::Kernel | Self::Multikernel => Some(0.3),
+            Self::LeastSquares { .. } => Some(0.6),
+        }
     }
 
     /// The budget where the user sets none.

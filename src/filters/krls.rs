@@ -12,7 +12,14 @@ parameters! {
     /// `max_centers`.
     Krls {
         /// ν, at least 0: the squared distance from the centres' span beyond which a sample is new.
-        ald_threshold: f64 = 0.01,
+        /// `None` for 0.01, or without a kernel for what calibration finds.
+        ald_threshold: Option<f64> = None,
+    }
+}
+
+impl Krls {
+    fn ald_threshold(&self) -> f64 {
+        self.ald_threshold.unwrap_or(0.01)
     }
 }
 
@@ -31,7 +38,11 @@ impl Filter for Krls {
     const FAMILY: Family = Family::LeastSquares { budget: 500 };
 
     fn check(&self, _: Option<usize>) -> Result<()> {
-        non_negative("ald_threshold", self.ald_threshold)
+        non_negative("ald_threshold", self.ald_threshold())
+    }
+
+    fn resolved(&self, _: &Spec) -> Self {
+        Self { ald_threshold: Some(self.ald_threshold()) }
     }
 
     fn step(&self, KrlsState { basis, q, z, gain }: &mut KrlsState, sample: &mut Sample) -> Result<()> {
@@ -42,7 +53,7 @@ impl Filter for Krls {
         let spread = 1.0 + z.dot(gain.lanes()).max(0.0);
 
         let has_room = Some(basis.len()) < basis.dictionary.spec().max_centers;
-        if has_room && (novelty > self.ald_threshold || basis.len() == 0) {
+        if has_room && (novelty > self.ald_threshold() || basis.len() == 0) {
             basis.inverse.unwhiten(z.lanes(), &mut basis.b);
             // Whatever the threshold, a novelty that could be rounding error is none.
             if novelty > LEAST_RIDGE * own * (1.0 + basis.b.squared_norm()) + f64::MIN_POSITIVE.sqrt() {

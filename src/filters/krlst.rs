@@ -12,9 +12,21 @@ parameters! {
     /// [uncertainty](crate::Model::deviations) of its predictions.
     Krlst {
         /// λ, in (0, 1]: at each step the posterior moves back towards the prior by `1 - λ`.
-        forgetting: f64 = 0.9999,
-        /// ρ, above 0: the noise variance over the signal variance.
-        regularization: f64 = 0.01,
+        /// `None` for 0.9999, or without a kernel for what calibration finds.
+        forgetting: Option<f64> = None,
+        /// ρ, above 0: the noise variance over the signal variance. `None` for 0.01, or without a
+        /// kernel for what calibration finds.
+        regularization: Option<f64> = None,
+    }
+}
+
+impl Krlst {
+    fn forgetting(&self) -> f64 {
+        self.forgetting.unwrap_or(0.9999)
+    }
+
+    fn regularization(&self) -> f64 {
+        self.regularization.unwrap_or(0.01)
     }
 }
 
@@ -43,8 +55,12 @@ impl Filter for Krlst {
     const FAMILY: Family = Family::LeastSquares { budget: 100 };
 
     fn check(&self, _: Option<usize>) -> Result<()> {
-        fraction("forgetting", self.forgetting)?;
-        positive("regularization", self.regularization)
+        fraction("forgetting", self.forgetting())?;
+        positive("regularization", self.regularization())
+    }
+
+    fn resolved(&self, _: &Spec) -> Self {
+        Self { forgetting: Some(self.forgetting()), regularization: Some(self.regularization()) }
     }
 
     fn step(&self, posterior: &mut Posterior, sample: &mut Sample) -> Result<()> {
@@ -57,11 +73,11 @@ impl Filter for Krlst {
 
         // If rounding has pushed a variance below 0, a little more forgetting repairs it.
         let forgetting =
-            self.forgetting.min(if overlap > spanned { spanned / overlap * (1.0 - 1e-9) } else { 1.0 });
+            self.forgetting().min(if overlap > spanned { spanned / overlap * (1.0 - 1e-9) } else { 1.0 });
         let novelty = own + jitter - spanned;
         let variance = (own + jitter - forgetting * overlap).max(0.0);
         let shrink = forgetting.sqrt();
-        let weight = (variance + self.regularization).recip();
+        let weight = (variance + self.regularization()).recip();
 
         // The sample's covariance with the centres is w = (S b, v), and a moves along G⁻¹ w.
         w.copy_from(basis.dictionary.kernel_values(), basis.len());
@@ -104,9 +120,9 @@ impl Filter for Krlst {
             basis.project();
             explained.times(basis.b.lanes(), &mut known);
             let own = basis.dictionary.bank().own(0, x);
-            let variance = (own + jitter(own) - self.forgetting * known.dot(basis.b.lanes())).max(0.0);
+            let variance = (own + jitter(own) - self.forgetting() * known.dot(basis.b.lanes())).max(0.0);
             for (deviation, power) in deviations.iter_mut().zip(&power) {
-                *deviation = power.sqrt() * (variance + self.regularization).sqrt();
+                *deviation = power.sqrt() * (variance + self.regularization()).sqrt();
             }
         }
         Some(())

@@ -35,6 +35,7 @@ pub(crate) use family::Family;
 pub(crate) use kap::KapState;
 pub(crate) use krls::KrlsState;
 pub(crate) use krlst::Posterior;
+pub(crate) use lms::LmsState;
 pub(crate) use parameters::Parameter;
 use parameters::parameters;
 pub(crate) use qkapa::QkapaState;
@@ -78,8 +79,9 @@ pub(crate) use with_filters;
 with_filters!(registry::register);
 
 parameters! {
-    /// A filter that needs no tuning: the last value, linear filters and kernel trackers, mixed by
-    /// their recent error, in bounded time and memory. It takes up to 1000 features.
+    /// A filter that needs no tuning: nearest-neighbour Gaussian processes that learn their own
+    /// metric, a kernel filter and a linear one, blended by their recent errors. It takes up to 1000
+    /// features, and stores the last [`max_centers`](crate::Config::max_centers) rows.
     ///
     /// ```
     /// let mut model = rkaf::Config::new(rkaf::filters::Auto {}).build()?;

@@ -1,5 +1,5 @@
+use super::lms::LmsState;
 use super::mknlms_cs::{check_normalised_step, normalised};
-use super::state::Weights;
 use super::{Family, Filter, parameters};
 use crate::data::Sample;
 use crate::error::{Result, non_negative};
@@ -10,25 +10,32 @@ parameters! {
     Nlms {
         /// η, in (0, 2).
         step_size: f64 = 0.5,
-        /// ρ, at least 0.
-        regularization: f64 = 0.001,
+        /// ρ, at least 0. `None` for a fiftieth of the mean of `|u|²`, which is safe in any units.
+        regularization: Option<f64> = None,
     }
 }
 
+/// Inputs with less than this share of the usual energy are taken as mostly noise.
+const RELATIVE_REGULARIZATION: f64 = 0.02;
+
 impl Filter for Nlms {
-    type State = Weights;
+    type State = LmsState;
     const FAMILY: Family = Family::Kernelless;
 
     fn check(&self, _: Option<usize>) -> Result<()> {
         check_normalised_step(self.step_size)?;
-        non_negative("regularization", self.regularization)
+        non_negative("regularization", self.regularization.unwrap_or(0.0))
     }
 
-    fn step(&self, weights: &mut Weights, sample: &mut Sample) -> Result<()> {
-        weights.predict(sample.x, sample.prediction);
+    fn step(&self, state: &mut LmsState, sample: &mut Sample) -> Result<()> {
+        state.weights.predict(sample.x, sample.prediction);
         let energy = dot(sample.x, sample.x);
-        let gain = normalised(self.step_size, self.regularization + energy);
-        weights.descend(sample.steps_along(gain, energy)?, sample.x);
+        let mean = self.regularization.is_none().then(|| state.mean_with(energy));
+        let default = |mean: f64| RELATIVE_REGULARIZATION * mean;
+        let regularization = self.regularization.or(mean.map(default)).unwrap_or_default();
+        let gain = normalised(self.step_size, regularization + energy);
+        state.weights.descend(sample.steps_along(gain, energy)?, sample.x);
+        mean.inspect(|&mean| state.keep_mean(mean, energy));
         Ok(())
     }
 }

@@ -104,7 +104,7 @@ macro_rules! register {
             pub(crate) fn family(&self) -> Family {
                 match self {
                     $(Self::$name(_) => $name::FAMILY,)*
-                    Self::Auto(_) => Family::Kernelless,
+                    Self::Auto(_) => Family::Ensemble,
                 }
             }
 
@@ -119,6 +119,14 @@ macro_rules! register {
                 match self {
                     $(Self::$name(filter) => filter.upkeep(layout),)*
                     Self::Auto(_) => Upkeep::Manual,
+                }
+            }
+
+            /// The same algorithm with the default parameters that it has on `spec`.
+            pub(crate) fn with_defaults(&self, spec: &Spec) -> Self {
+                match self {
+                    $(Self::$name(_) => $name::default().resolved(spec).into(),)*
+                    Self::Auto(_) => self.clone(),
                 }
             }
 

@@ -36,6 +36,16 @@ pub(crate) struct RlsState {
     pub scratch: [Vector; 3],
 }
 
+impl Rls {
+    /// `xᵀ P x`: the variance of the prediction at `x`, over that of the noise.
+    pub(crate) fn leverage(&self, state: &RlsState, x: &[f64], [input, whitened]: &mut [Vector; 2]) -> f64 {
+        input.zeroed(x.len());
+        input.copy_from_slice(x);
+        state.inverse.whiten(input.lanes(), whitened);
+        whitened.squared_norm() / self.regularization
+    }
+}
+
 impl Filter for Rls {
     type State = RlsState;
     const FAMILY: Family = Family::Kernelless;
@@ -99,7 +109,7 @@ impl State for RlsState {
             inverse.push(&[], 1.0);
         }
         Ok(Self {
-            weights: Weights::new(spec)?,
+            weights: Weights::zeros(spec.shape)?,
             inverse,
             sizes: vec![0.0; features],
             scratch: Default::default(),
@@ -107,7 +117,7 @@ impl State for RlsState {
     }
 
     fn function(&self) -> Function<'_> {
-        self.weights.function()
+        Function::Linear(&self.weights)
     }
 
     fn cost(&self) -> usize {

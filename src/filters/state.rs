@@ -103,25 +103,8 @@ pub(crate) struct Weights {
 }
 
 impl Weights {
-    pub fn features(&self) -> usize {
-        self.features
-    }
-
     pub fn zeros(shape: Shape) -> Result<Self> {
         Ok(Self { features: shape.features, values: filled(0.0, shape.features * shape.outputs)? })
-    }
-
-    /// The weights of the first `features` alone.
-    pub fn leading(&self, features: usize) -> Self {
-        Self {
-            features,
-            values: self
-                .values
-                .chunks_exact(self.features)
-                .flat_map(|row| &row[..features])
-                .copied()
-                .collect(),
-        }
     }
 
     #[inline]
@@ -137,15 +120,5 @@ impl Weights {
         for (output, step) in steps.enumerate() {
             add_scaled(&mut self.values[output * self.features..], step, direction);
         }
-    }
-}
-
-impl State for Weights {
-    fn new(spec: Spec) -> Result<Self> {
-        Self::zeros(spec.shape)
-    }
-
-    fn function(&self) -> Function<'_> {
-        Function::Linear(self)
     }
 }

@@ -18,7 +18,7 @@ pub struct Config {
     pub algorithm: Algorithm,
     /// The kernels. With none, a kernel filter calibrates itself.
     pub kernels: Vec<Kernel>,
-    /// The most centres to keep. Self-calibrating and least-squares filters have a default.
+    /// The most centres to keep. Self-tuning and least-squares filters have a default.
     pub max_centers: Option<usize>,
     /// How the centres are stored.
     pub layout: Layout,
@@ -66,6 +66,11 @@ impl Config {
                     "this filter takes no kernel or max_centers"
                 );
             }
+            Family::Ensemble => {
+                ensure!(count == 0, "this filter takes no kernel");
+                let rows = self.max_centers.unwrap_or(0);
+                require(u32::try_from(rows).is_ok(), "max_centers", "below 2³²", rows)?;
+            }
             Family::Multikernel => require(count <= MAX_KERNELS, "kernels", "at most 1024 in number", count)?,
             _ => ensure!(count <= 1, "this filter takes one kernel, got {count}"),
         }
@@ -77,7 +82,7 @@ impl Config {
 
     /// Whether the filter chooses its own scales and kernels.
     pub fn is_self_calibrating(&self) -> bool {
-        self.kernels.is_empty() && self.algorithm.family() != Family::Kernelless
+        self.kernels.is_empty() && !matches!(self.algorithm.family(), Family::Kernelless | Family::Ensemble)
     }
 
     /// What a filter of this recipe is made on, with the defaults filled in.

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, ArrayView2, Axis};
 
-use super::Model;
+use super::{Model, Query};
 use crate::data::{Sample, Shape, check_samples, contiguous};
 use crate::dictionary::Probes;
 use crate::error::{Result, ensure, sound};
@@ -82,17 +82,19 @@ fn record_trial(mut model: Model, Trial { train: (x, y), test }: Trial) -> Resul
         let mut sample = Sample { x: &x, y: &y, prediction: &mut prediction };
         let engine = model.engine_for(shape)?;
         let followed = engine.step_probed(&mut sample, &mut probes).map_err(|error| error.at_row(row))?;
-        if followed && are_probes_current {
-            probes.read(&mut held_out);
-        } else {
-            let inputs = engine.inputs(shape, &test_x);
-            engine.predict_scaled(&inputs, &mut held_out)?;
-            if followed {
+        match engine.filter().filter(|_| followed) {
+            Some(_) if are_probes_current => probes.read(&mut held_out),
+            Some(filter) => {
+                let inputs = engine.inputs(shape, &test_x);
+                filter.function().predict(&inputs, &mut held_out)?;
                 let rows = inputs.chunks_exact(shape.features).zip(held_out.chunks_exact(shape.outputs));
                 rows.enumerate().for_each(|(row, (x, prediction))| probes.set(row, x, prediction));
             }
+            None => engine.predict(Query::Any, &test_x, &mut held_out, None)?,
         }
-        engine.restore(shape, &mut held_out);
+        if followed {
+            engine.restore(&mut held_out);
+        }
         are_probes_current = followed;
         let squares: f64 =
             held_out.iter().zip(&*test_y).map(|(guess, target)| (guess - target).powi(2)).sum();

@@ -1,30 +1,37 @@
 //! What runs inside a model once it knows the shape of its samples: a filter, alone or calibrated,
-//! or a mixture of filters.
+//! or an ensemble of them.
 
 use std::borrow::Cow;
 
-use super::auto::Mixture;
-use super::calibration::Calibrated;
-use super::config::Config;
+use super::auto::Ensemble;
+use super::calibration::{Calibrator, Setting, Stage};
+use super::{Config, Query, Regime, Regimes};
 use crate::data::{Batch, Sample, Shape};
 use crate::dictionary::{Dictionary, Probes};
 use crate::error::Result;
-use crate::filters::{Algorithm, Learner, Running, rows_in_a_piece};
-use crate::stats::Scales;
+use crate::filters::{Algorithm, Learner, Running};
+use crate::stats::{History, Scales};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Engine {
     Plain(Running),
-    Calibrated(Box<Calibrated>),
-    Mixture(Box<Mixture>),
+    Calibrated(Box<Regimes<Calibrator>>),
+    Auto(Box<Regimes<Ensemble>>),
 }
 
 impl Engine {
     pub fn new(config: &Config, shape: Shape) -> Result<Self> {
         Ok(match &config.algorithm {
-            Algorithm::Auto(_) => Self::Mixture(Box::new(Mixture::new(shape)?)),
+            Algorithm::Auto(_) => {
+                let history = History::new(shape);
+                let ensemble = Ensemble::new(Ensemble::capacity(shape, config.max_centers)?, &history)?;
+                Self::Auto(Box::new(Regimes::new(Regime::new(ensemble, history))))
+            }
             algorithm if config.is_self_calibrating() => {
-                Self::Calibrated(Box::new(Calibrated::new(algorithm, config.spec(shape))?))
+                let history = History::new(shape);
+                let calibrator =
+                    Calibrator::new(algorithm, config.spec(shape), Setting::open_in(algorithm), &history)?;
+                Self::Calibrated(Box::new(Regimes::new(Regime::new(calibrator, history))))
             }
             algorithm => Self::Plain(algorithm.start(config.spec(shape))?),
         })
@@ -34,106 +41,111 @@ impl Engine {
     pub fn retune(&mut self, algorithm: &Algorithm) -> bool {
         match self {
             Self::Plain(filter) => filter.retune(algorithm),
-            Self::Calibrated(calibrated) => calibrated.retune(algorithm),
-            Self::Mixture(_) => false,
+            Self::Calibrated(regimes) => regimes.models().all(|calibrator| calibrator.retune(algorithm)),
+            Self::Auto(_) => false,
         }
+    }
+
+    #[inline]
+    fn stage(&self) -> Option<&Stage> {
+        if let Self::Calibrated(regimes) = self { Some(&regimes.current.model.stage) } else { None }
     }
 
     /// The filter, if there is just one. It works in the units of any [`scales`](Self::scales).
     #[inline]
+    pub fn filter(&self) -> Option<&Running> {
+        if let Self::Plain(filter) = self { Some(filter) } else { Some(&self.stage()?.filter) }
+    }
+
+    #[inline]
     pub fn learner(&self) -> Option<&dyn Learner> {
-        match self {
-            Self::Plain(filter) => Some(filter.learner()),
-            Self::Calibrated(calibrated) => Some(calibrated.stage.filter.learner()),
-            Self::Mixture(_) => None,
-        }
+        self.filter().map(Running::learner)
     }
 
     pub fn dictionary(&self) -> Option<&Dictionary> {
-        self.learner()?.state().function().dictionary()
+        self.filter()?.function().dictionary()
     }
 
     pub fn scales(&self) -> Option<&Scales> {
-        if let Self::Calibrated(calibrated) = self { Some(&calibrated.stage.scales) } else { None }
+        Some(&self.stage()?.scales)
     }
 
     /// Roughly the nanoseconds that one prediction takes.
-    pub fn prediction_cost(&self) -> usize {
-        self.learner().map_or(Mixture::PREDICTION_COST, |learner| learner.state().function().cost())
+    pub fn prediction_cost(&self, with_deviations: bool) -> usize {
+        match (self, self.learner()) {
+            (Self::Auto(regimes), _) => regimes.current.model.cost(),
+            (_, Some(learner)) if with_deviations => learner.state().cost(),
+            (_, learner) => learner.map_or(1, |learner| learner.state().function().cost()),
+        }
     }
 
     #[inline]
     pub fn step(&mut self, sample: &mut Sample) -> Result<()> {
         match self {
             Self::Plain(filter) => filter.learner_mut().step(sample),
-            Self::Calibrated(calibrated) => {
-                let step = |filter: &mut Running, batch: &mut Batch| {
-                    filter.learner_mut().step(&mut batch.sample(0)).map(|()| 1)
-                };
-                calibrated.advance(&mut Batch::of_one(sample), step).map(drop)
-            }
-            Self::Mixture(mixture) => mixture.step(sample),
+            _ => self.advance(&mut Batch::of_one(sample)).map(drop),
         }
     }
 
-    /// A step that tries to keep `probes` up to date, and tells whether it did.
+    /// A step that tries to keep `probes` up to date, and tells whether they then give its predictions.
     pub fn step_probed(&mut self, sample: &mut Sample, probes: &mut Probes) -> Result<bool> {
         match self {
             Self::Plain(filter) => filter.learner_mut().step_probed(sample, probes),
-            Self::Calibrated(calibrated) => {
-                let mut followed = false;
-                let (_, was_replaced) = calibrated.advance(&mut Batch::of_one(sample), |filter, batch| {
-                    followed = filter.learner_mut().step_probed(&mut batch.sample(0), probes)?;
+            Self::Calibrated(regimes) if regimes.is_steady() => {
+                let mut has_followed = false;
+                regimes.advance_by(&mut Batch::of_one(sample), |calibrator, history, batch| {
+                    has_followed = calibrator.stage.learn(history, batch, Some(probes))?.1;
                     Ok(1)
                 })?;
-                Ok(followed && !was_replaced)
+                Ok(has_followed)
             }
-            Self::Mixture(mixture) => mixture.step(sample).map(|()| false),
+            _ => self.step(sample).map(|()| false),
         }
     }
 
     pub fn advance(&mut self, batch: &mut Batch) -> Result<usize> {
-        let advance = |filter: &mut Running, batch: &mut Batch| filter.learner_mut().advance(batch);
         match self {
-            Self::Plain(filter) => advance(filter, batch),
-            Self::Calibrated(calibrated) => calibrated.advance(batch, advance).map(|(rows, _)| rows),
-            Self::Mixture(mixture) => {
-                batch.step_through(rows_in_a_piece(mixture.cost()), |sample| mixture.step(sample))
-            }
+            Self::Plain(filter) => filter.learner_mut().advance(batch),
+            Self::Calibrated(regimes) => regimes.advance(batch),
+            Self::Auto(regimes) => regimes.advance(batch),
         }
     }
 
     /// Rows of inputs in the filter's units.
     pub fn inputs<'a>(&self, shape: Shape, rows: &'a [f64]) -> Cow<'a, [f64]> {
-        let Some(scales) = self.scales() else { return Cow::Borrowed(rows) };
+        let Some(stage) = self.stage() else { return Cow::Borrowed(rows) };
         let mut scaled = Vec::with_capacity(rows.len());
-        rows.chunks_exact(shape.features).for_each(|x| scales.push_inputs(x, &mut scaled));
+        stage.scale(shape.features, rows, &mut scaled);
         Cow::Owned(scaled)
     }
 
     /// Brings rows of the filter's predictions to the user's units.
-    pub fn restore(&self, shape: Shape, predictions: &mut [f64]) {
-        self.scales().inspect(|scales| scales.restore(shape.features, predictions));
+    pub fn restore(&self, predictions: &mut [f64]) {
+        if let Self::Calibrated(regimes) = self {
+            regimes.current.model.stage.restore(&regimes.current.history, predictions);
+        }
     }
 
     /// Brings rows of differences between predictions, such as coefficients, to the user's units.
     pub fn restore_differences(&self, shape: Shape, values: &mut [f64]) {
-        let spreads = self.scales().map_or(&[][..], |scales| &scales.spreads[shape.features..]);
-        values.iter_mut().zip(spreads.iter().cycle()).for_each(|(value, spread)| *value *= spread.deviation);
+        self.scales().inspect(|scales| scales.restore_differences(shape.features, values));
     }
 
-    /// Predicts in the filter's units.
-    pub fn predict_scaled(&self, rows: &[f64], predictions: &mut [f64]) -> Result<()> {
+    #[inline]
+    pub fn predict(
+        &self,
+        query: Query,
+        rows: &[f64],
+        means: &mut [f64],
+        deviations: Option<&mut [f64]>,
+    ) -> Result<()> {
         match self {
-            Self::Plain(filter) => filter.function().predict(rows, predictions),
-            Self::Calibrated(calibrated) => calibrated.stage.filter.function().predict(rows, predictions),
-            Self::Mixture(mixture) => mixture.predict(rows, None, predictions),
+            Self::Plain(filter) => {
+                deviations.map(|deviations| filter.learner().deviations(rows, deviations));
+                filter.function().predict(rows, means)
+            }
+            Self::Calibrated(regimes) => regimes.predict(query, rows, means, deviations),
+            Self::Auto(regimes) => regimes.predict(query, rows, means, deviations),
         }
-    }
-
-    pub fn predict(&self, shape: Shape, rows: &[f64], predictions: &mut [f64]) -> Result<()> {
-        self.predict_scaled(&self.inputs(shape, rows), predictions)?;
-        self.restore(shape, predictions);
-        Ok(())
     }
 }

@@ -6,7 +6,8 @@ use super::engine::Engine;
 use super::model::Model;
 use crate::data::{Shape, check_inputs, contiguous, zeros};
 use crate::dictionary::Dictionary;
-use crate::error::{Error, Result, ensure, sound};
+use crate::error::{Error, Result, sound};
+use crate::filters::Algorithm;
 use crate::kernel::Kernel;
 
 impl Model {
@@ -21,9 +22,18 @@ impl Model {
         }
     }
 
-    /// The number of centres.
+    /// The number of centres, or of the rows that an [`Auto`](crate::filters::Auto) filter stores.
     pub fn n_centers(&self) -> usize {
-        self.dictionary().map_or(0, Dictionary::len)
+        match &self.started {
+            Some((_, Engine::Auto(regimes))) => regimes.current.model.memory.len(),
+            _ => self.dictionary().map_or(0, Dictionary::len),
+        }
+    }
+
+    /// The parameters in use: those given, and the defaults or what calibration has found so far.
+    pub fn algorithm(&self) -> Algorithm {
+        let filter = self.started.as_ref().and_then(|(_, engine)| engine.filter());
+        filter.map_or_else(|| self.config.algorithm.clone(), |filter| filter.algorithm())
     }
 
     /// Whether the centres are in a k-d tree at present.
@@ -61,16 +71,24 @@ impl Model {
     /// calibrates itself, and 0 otherwise.
     pub fn intercept(&self) -> Vec<f64> {
         let mut levels = vec![0.0; self.n_outputs()];
-        self.started.iter().for_each(|(shape, engine)| engine.restore(*shape, &mut levels));
+        self.started.iter().for_each(|(_, engine)| engine.restore(&mut levels));
         levels
     }
 
     /// The members of an [`Auto`](crate::filters::Auto) filter, with the weight that each has now.
     pub fn member_weights(&self) -> Vec<(&'static str, f64)> {
         match &self.started {
-            Some((_, Engine::Mixture(mixture))) => mixture.weights(),
+            Some((_, Engine::Auto(regimes))) => regimes.current.model.weights(),
             _ => Vec::new(),
         }
+    }
+
+    /// Each feature's share in what an [`Auto`](crate::filters::Auto) filter has learned: how far its
+    /// predictions move when that feature is shuffled. A complex feature has one share.
+    pub fn relevance(&self) -> Result<Vec<f64>> {
+        let Some((shape, Engine::Auto(regimes))) = &self.started else { return Ok(Vec::new()) };
+        let is_paired = self.config.complex_inputs && shape.features.is_multiple_of(2);
+        regimes.current.model.relevance(&regimes.current.history, 1 + usize::from(is_paired))
     }
 
     /// The kernels in use: those given, or those that calibration has chosen so far. A feature
@@ -115,24 +133,5 @@ impl Model {
         }
         parts.iter().try_for_each(|&value| sound(value))?;
         Ok(parts)
-    }
-
-    /// The standard deviation of the next target at each row, for each output, noise included.
-    /// Only [`Krlst`](crate::filters::Krlst) knows it, once it has learned from a sample.
-    pub fn deviations<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array2<f64>> {
-        let x = x.into();
-        let outputs = self.n_outputs();
-        check_inputs("X", x)?;
-        self.check_shape(Shape { features: x.ncols(), outputs })?;
-        let mut deviations = zeros(x.nrows(), outputs)?;
-        let values = deviations.as_slice_mut().unwrap_or_default();
-        let known = self.started.as_ref().and_then(|(shape, engine)| {
-            engine.learner()?.deviations(&engine.inputs(*shape, &contiguous(x)), values)?;
-            engine.restore_differences(*shape, values);
-            Some(())
-        });
-        ensure!(known.is_some(), "only a KRLST that has learned from a sample knows its uncertainty");
-        deviations.iter().try_for_each(|&value| sound(value))?;
-        Ok(deviations)
     }
 }

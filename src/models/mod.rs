@@ -9,7 +9,10 @@ mod fleet;
 pub(crate) mod forecast;
 mod inspect;
 mod model;
+pub(crate) mod regime;
+pub(crate) mod regimes;
 mod run;
+mod uncertainty;
 
 pub use config::Config;
 pub use curve::{Curve, Trial, learning_curve};
@@ -19,5 +22,8 @@ pub(crate) use fleet::Job;
 pub use fleet::{Fleet, Key, KeyRef, Member, Outcome};
 pub use forecast::{Forecast, Forecaster};
 pub use model::Model;
+pub(crate) use regime::{Regime, Tuned};
+pub(crate) use regimes::{Query, Regimes};
 #[cfg(feature = "python")]
 pub(crate) use run::BRIEF;
+pub use uncertainty::Estimates;

@@ -4,6 +4,7 @@ use ndarray::{Array1, Array2, AsArray, Axis, Ix1, Ix2};
 
 use super::config::Config;
 use super::engine::Engine;
+use super::regimes::Query;
 use super::run::FOREVER;
 use crate::data::{
     Sample, Shape, check_inputs, check_row, check_samples, check_width_kept, contiguous, zeros,
@@ -94,17 +95,21 @@ impl Model {
         Ok(predictions)
     }
 
-    /// The prediction for one input.
+    /// The prediction for the next sample, which is what [`update`](Self::update) would return.
     pub fn predict_one<'a>(&self, x: impl AsArray<'a, f64, Ix1>) -> Result<f64> {
-        let x = contiguous(x.into().insert_axis(Axis(0)));
+        self.predict_row(Query::Next, &contiguous(x.into().insert_axis(Axis(0))))
+    }
+
+    #[inline]
+    pub(super) fn predict_row(&self, query: Query, x: &[f64]) -> Result<f64> {
         let mut prediction = [0.0];
-        check_row("x", &x)?;
+        check_row("x", x)?;
         self.check_shape(Shape { features: x.len(), outputs: 1 })?;
-        self.predict_slice(&x, &mut prediction)?;
+        self.predict_slice(query, x, &mut prediction, None)?;
         Ok(prediction[0])
     }
 
-    /// The prediction for each row. A model that has learned nothing predicts 0.
+    /// The prediction for each row, as a function of that row alone. A model that has learned nothing predicts 0.
     pub fn predict<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array1<f64>> {
         ensure!(self.n_outputs() == 1, "the model has several outputs; use predict_outputs");
         Ok(self.predict_outputs(x)?.remove_axis(Axis(1)))
@@ -115,7 +120,14 @@ impl Model {
         let x = x.into();
         check_inputs("X", x)?;
         let mut predictions = zeros(x.nrows(), self.n_outputs())?;
-        self.predict_rows(x, predictions.as_slice_mut().unwrap_or_default(), &mut 0, FOREVER)?;
+        self.predict_rows(
+            Query::Any,
+            x,
+            predictions.as_slice_mut().unwrap_or_default(),
+            None,
+            &mut 0,
+            FOREVER,
+        )?;
         Ok(predictions)
     }
 
@@ -166,21 +178,22 @@ impl Model {
         if self.started.is_some() { Ok(()) } else { Engine::new(&self.config, shape).map(drop) }
     }
 
-    /// The prediction at `x`, as the sample after `before`: its inputs and then its target.
-    pub(super) fn predict_after(&self, before: &[f64], x: &[f64]) -> Result<f64> {
-        let Some((_, Engine::Mixture(mixture))) = &self.started else {
-            return self.predict_one(x);
-        };
-        let mut prediction = [0.0];
-        self.check_shape(Shape { features: x.len(), outputs: 1 })?;
-        mixture.predict(x, Some(before), &mut prediction).map(|()| prediction[0])
-    }
-
-    pub(super) fn predict_slice(&self, rows: &[f64], predictions: &mut [f64]) -> Result<()> {
+    /// Only a model that knows its uncertainty may be asked for `deviations`.
+    #[inline]
+    pub(super) fn predict_slice(
+        &self,
+        query: Query,
+        rows: &[f64],
+        means: &mut [f64],
+        mut deviations: Option<&mut [f64]>,
+    ) -> Result<()> {
         match &self.started {
-            Some((shape, engine)) => engine.predict(*shape, rows, predictions)?,
-            None => predictions.fill(0.0),
+            Some((_, engine)) => engine.predict(query, rows, means, deviations.as_deref_mut())?,
+            None => {
+                means.fill(0.0);
+                deviations.iter_mut().for_each(|deviations| deviations.fill(1.0));
+            }
         }
-        predictions.iter().try_for_each(|&value| sound(value))
+        means.iter().chain(deviations.as_deref().unwrap_or_default()).try_for_each(|&value| sound(value))
     }
 }

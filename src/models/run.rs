@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use ndarray::{ArrayView2, Axis};
 
-use super::Model;
+use super::{Model, Query};
 use crate::data::{Batch, Shape, contiguous};
 use crate::dictionary::TILE;
 use crate::error::{Result, sound};
@@ -73,8 +73,10 @@ impl Model {
     /// Predicts at checked rows, from `done` on, until they end or `patience` runs out.
     pub(crate) fn predict_rows(
         &self,
+        query: Query,
         x: ArrayView2<f64>,
         predictions: &mut [f64],
+        mut deviations: Option<&mut [f64]>,
         done: &mut usize,
         patience: Duration,
     ) -> Result<()> {
@@ -85,7 +87,8 @@ impl Model {
             outputs: predictions.len().checked_div(total).unwrap_or(self.n_outputs()),
         };
         self.check_shape(shape)?;
-        let cost = self.started.as_ref().map_or(1, |(_, engine)| engine.prediction_cost());
+        let cost =
+            self.started.as_ref().map_or(1, |(_, engine)| engine.prediction_cost(deviations.is_some()));
         let chunk =
             (4 * chunk_rows(shape.features)).min((20_000_000 / cost).next_power_of_two().max(2 * TILE));
         let is_large = (total - *done) * cost > WORTH_A_POOL && total - *done > TILE;
@@ -96,10 +99,12 @@ impl Model {
             while *done < total {
                 let rows = *done..total.min(*done + chunk);
                 let x = contiguous(x.slice_axis(Axis(0), rows.clone().into()));
-                let predictions = &mut predictions[rows.start * shape.outputs..rows.end * shape.outputs];
-                self.predict_slice(&x, predictions).map_err(|error| {
+                let part = rows.start * shape.outputs..rows.end * shape.outputs;
+                let deviations = deviations.as_mut().map(|all| &mut all[part.clone()]);
+                let predictions = &mut predictions[part];
+                self.predict_slice(query, &x, predictions, deviations).map_err(|error| {
                     let sound_values = predictions.iter().take_while(|&&value| sound(value).is_ok()).count();
-                    error.at_row(rows.start + sound_values / shape.outputs)
+                    error.at_row(rows.start + sound_values / shape.outputs % rows.len())
                 })?;
                 *done = rows.end;
                 if start.elapsed() > patience {

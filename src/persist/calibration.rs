@@ -1,83 +1,113 @@
-//! A self-calibrating filter: its scales, the rows that they come from, and the filter itself.
+//! A self-calibrating filter: its scales, the filter itself, and the search for better ones.
 
 use rmpv::Value;
 
-use super::field::{ESTIMATE, Field, NON_NEGATIVE, SIZE};
-use super::filter::{read_filter, write_filter};
-use super::plain::{Plain, numbers, plain, record, working};
-use super::rows::{read_rows, samples, write_rows};
+use super::field::{Field, NON_NEGATIVE};
+use super::filter::{check_follows, read_filter, write_filter};
+use super::plain::{merged, plain, record, working};
+use super::regimes::{SavedRegime, read_history, read_scales, write_history, write_scales};
 use crate::data::Shape;
 use crate::dictionary::Spec;
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
-use crate::models::calibration::{Calibrated, Column, Stage, Summary, WINDOW, Watch};
-use crate::stats::{Scales, Spread};
+use crate::models::calibration::{Calibrator, Candidate, Search, Setting, Stage};
+use crate::models::{Config, Regime};
+use crate::stats::History;
 
-/// Of the working state: the evidence that the stream has left its scales.
-const REVISION: u64 = 1;
+/// Of the working state: the filter's recent loss, the search, and its candidate.
+const REVISION: u64 = 2;
 
-plain!(Watch { columns, now, summarised, due, record in SIZE });
-plain!(Column { alarm in SIZE, onset, since, misfit in SIZE, window });
-plain!(Summary { sum, squares in NON_NEGATIVE, low, high });
+plain!(Search { direction, successes, failures, resumes });
 
-pub(super) fn write_scales(scales: &Scales) -> Result<Value> {
-    record! {
-        levels: numbers(scales.spreads.iter().map(|spread| spread.level)),
-        deviations: numbers(scales.spreads.iter().map(|spread| spread.deviation)),
-        gains: &scales.gains,
+impl SavedRegime for Calibrator {
+    fn write(regime: &Regime<Self>) -> Result<Value> {
+        merged(record! { history: write_history(regime) }, write_calibrator(&regime.model))
     }
-}
 
-pub(super) fn read_scales(record: Field, shape: Shape) -> Result<Scales> {
-    let columns = shape.features + shape.outputs;
-    let levels = record.get("levels").within(ESTIMATE).vector(columns)?;
-    let deviations = record.get("deviations").within(SIZE).vector(columns)?;
-    Ok(Scales {
-        spreads: levels
-            .into_iter()
-            .zip(deviations)
-            .map(|(level, deviation)| Spread { level, deviation })
-            .collect(),
-        gains: record.get("gains").within(NON_NEGATIVE).vector(columns)?,
-    })
+    fn read(record: Field, config: &Config, shape: Shape) -> Result<Regime<Self>> {
+        read_history(record.get("history"), shape, |history| {
+            let calibrator = read_calibrator(record, history, shape, Setting::open_in(&config.algorithm))?;
+            let candidate = calibrator.candidate.iter().map(|candidate| &candidate.stage);
+            for stage in candidate.chain([&calibrator.stage]) {
+                check_follows(&stage.filter, config, shape)?;
+            }
+            Ok(calibrator)
+        })
+    }
 }
 
 fn write_stage(stage: &Stage) -> Result<Value> {
-    record! { scales: write_scales(&stage.scales), filter: write_filter(&stage.filter), samples: &stage.experience }
+    record! { scales: write_scales(&stage.scales), filter: write_filter(&stage.filter), samples: &stage.samples }
 }
 
-fn read_stage(record: Field, shape: Shape) -> Result<(Stage, Spec)> {
+/// The filter takes samples of this `shape`, which is not the history's if it has an intercept.
+fn read_stage(record: Field, history: &History, shape: Shape) -> Result<(Stage, Spec)> {
     let filter = read_filter(record.get("filter"), shape)?;
-    let spec = filter.function().dictionary().map(|dictionary| dictionary.spec().clone());
-    let spec =
-        spec.filter(|spec| spec.kernels.iter().all(|kernel| matches!(kernel, Kernel::Gaussian { .. })));
-    let spec = spec.ok_or_else(|| record.must_be("a filter with Gaussian kernels"))?;
-    let scales = read_scales(record.get("scales"), shape)?;
-    Ok((Stage { scales, filter, experience: record.get("samples").read()? }, spec))
-}
-
-pub(super) fn write_calibrated(calibrated: &Calibrated, shape: Shape) -> Result<Value> {
-    record! {
-        current: write_stage(&calibrated.stage),
-        earlier: calibrated.shelf.as_ref().map(write_stage),
-        rows: write_rows(&calibrated.window, &samples(shape)),
-        working: working(REVISION, calibrated.watch.write()),
-    }
-}
-
-pub(super) fn read_calibrated(record: Field, shape: Shape) -> Result<Calibrated> {
-    let columns = shape.features + shape.outputs;
-    let (stage, spec) = read_stage(record.get("current"), shape)?;
-    let earlier = record.get("earlier").present().map(|earlier| read_stage(earlier, shape)).transpose()?;
-    let is_alike = |(other, its_spec): &(Stage, Spec)| {
-        other.filter.algorithm() == stage.filter.algorithm() && *its_spec == spec
+    let spec = match filter.function().dictionary() {
+        Some(dictionary) => dictionary.spec().clone(),
+        None => Config::new(filter.algorithm()).spec(shape),
     };
-    ensure!(earlier.iter().all(is_alike), "the earlier filter must have the settings of the current one");
+    let is_gaussian = spec.kernels.iter().all(|kernel| matches!(kernel, Kernel::Gaussian { .. }));
+    ensure!(
+        is_gaussian && spec.kernels.is_empty() != (shape == history.shape),
+        "a calibrated filter must have Gaussian kernels"
+    );
+    let scales = read_scales(record.get("scales"), history.shape)?;
+    Ok((
+        Stage { scales, filter, samples: record.get("samples").read()?, losses: vec![0.0; shape.outputs] },
+        spec,
+    ))
+}
 
-    let rows = read_rows(record.get("rows"), &samples(shape), WINDOW)?;
-    let watch = record.working(REVISION, Watch::read)?.filter(|watch| watch.fits(columns));
-    let watch = watch.unwrap_or_else(|| Watch::after(columns, rows.len() as u64));
-    let mut calibrated = Calibrated::around(stage, spec, rows, watch);
-    calibrated.shelf = earlier.map(|(stage, _)| stage);
-    Ok(calibrated)
+pub(super) fn write_calibrator(calibrator: &Calibrator) -> Result<Value> {
+    let candidate = calibrator.candidate.as_ref().map(|candidate| {
+        let progress = record! {
+            losses: &candidate.stage.losses,
+            next: &candidate.next,
+            is_rescaled: &candidate.is_rescaled,
+            is_distilled: &candidate.is_distilled,
+        };
+        merged(write_stage(&candidate.stage), progress)
+    });
+    let state = record! {
+        losses: &calibrator.stage.losses,
+        search: &calibrator.search,
+        checked: &calibrator.checked,
+        candidate: candidate,
+    };
+    merged(write_stage(&calibrator.stage), record! { working: working(REVISION, state) })
+}
+
+pub(super) fn read_calibrator(
+    record: Field,
+    history: &History,
+    shape: Shape,
+    open: Vec<Setting>,
+) -> Result<Calibrator> {
+    let (stage, spec) = read_stage(record, history, shape)?;
+    let mut calibrator = Calibrator::around(stage, spec, open);
+    let resumed = record.working(REVISION, |working| {
+        let losses = |record: Field| record.get("losses").within(NON_NEGATIVE).vector(shape.outputs);
+        let candidate = working.get("candidate").present().map(|saved| -> Result<_> {
+            Ok(Box::new(Candidate {
+                stage: Stage { losses: losses(saved)?, ..read_stage(saved, history, shape)?.0 },
+                next: saved.get("next").read()?,
+                is_rescaled: saved.get("is_rescaled").read()?,
+                is_distilled: saved.get("is_distilled").read()?,
+            }))
+        });
+        Ok((
+            losses(working)?,
+            working.get("search").read()?,
+            working.get("checked").read()?,
+            candidate.transpose()?,
+        ))
+    })?;
+    match resumed {
+        Some(state) => {
+            (calibrator.stage.losses, calibrator.search, calibrator.checked, calibrator.candidate) = state
+        }
+        None => calibrator.resume(history)?,
+    }
+    Ok(calibrator)
 }

@@ -59,6 +59,7 @@ pub(super) fn write_dictionary(dictionary: &Dictionary, has_norms: bool) -> Resu
             last_used: notes(LAST_USED),
             samples: &budget.now,
             usual_wait: &budget.usual_wait,
+            horizon: &budget.horizon,
             weight: &budget.weight,
         }
     });
@@ -90,6 +91,7 @@ pub(super) fn read_dictionary(record: Field, spec: Spec, has_norms: bool) -> Res
     if let Some(budget) = &mut dictionary.budget {
         budget.now = now;
         budget.usual_wait = eviction.get("usual_wait").within(WAIT).number()?;
+        budget.horizon = eviction.get("horizon").within((1.0, COUNT.1)).number()?;
         budget.weight = eviction.get("weight").within(WEIGHT).number()?;
     }
     Ok(dictionary)

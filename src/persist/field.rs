@@ -17,6 +17,8 @@ pub(super) const SAMPLE: Range = (-MAX_MAGNITUDE, MAX_MAGNITUDE);
 /// What is computed from samples and in their units, and the size of such a thing.
 pub(super) const ESTIMATE: Range = (-DIVERGED, DIVERGED);
 pub(super) const SIZE: Range = (0.0, DIVERGED);
+/// The square of a size.
+pub(super) const SQUARE: Range = (0.0, DIVERGED * DIVERGED);
 /// Counts, which stay exact as floats and cannot overflow as integers.
 pub(super) const COUNT: Range = (0.0, (1u64 << 53) as f64);
 

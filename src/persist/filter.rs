@@ -3,7 +3,7 @@
 use rmpv::Value;
 
 use super::dictionary::{read_dictionary, write_dictionary};
-use super::field::{COUNT, FINITE, Field, NON_NEGATIVE, SAMPLE};
+use super::field::{COUNT, FINITE, Field, NON_NEGATIVE, SAMPLE, SQUARE};
 use super::plain::{merged, numbers, record, working};
 use super::rows::{Columns, read_rows, samples, write_rows};
 use crate::data::{Ring, Shape};
@@ -41,7 +41,7 @@ macro_rules! states {
 with_filters!(states);
 
 /// What a filter runs with, whatever defaults a later release has.
-pub(super) fn resolved_settings(filter: &Running) -> Config {
+fn resolved_settings(filter: &Running) -> Config {
     let mut settings = Config::new(filter.algorithm());
     if let Some(Spec { kernels, max_centers, upkeep, .. }) =
         filter.function().dictionary().map(Dictionary::spec)
@@ -67,6 +67,22 @@ pub(super) fn read_filter(record: Field, shape: Shape) -> Result<Running> {
     read_state(record, spec, &settings.algorithm)
 }
 
+/// A filter must run with all that its user has `given`. What was left open may be anything, since
+/// an earlier release may have had other defaults.
+pub(super) fn check_follows(filter: &Running, given: &Config, shape: Shape) -> Result<()> {
+    let mut resolved = resolved_settings(filter);
+    let mut algorithm = given.algorithm.clone();
+    let follows =
+        algorithm.name() == resolved.algorithm.name()
+            && (given.kernels.is_empty() || given.spec(shape).kernels == resolved.kernels)
+            && (given.max_centers.is_none() || given.max_centers == resolved.max_centers)
+            && algorithm.parameters().into_iter().zip(resolved.algorithm.parameters()).all(
+                |(given, resolved)| given == resolved || matches!(given.1, Parameter::OptionalReal(None)),
+            );
+    ensure!(follows, "the filter does not follow the model's settings");
+    Ok(())
+}
+
 /// The KLMS and the normalised families. Of these, only MKNLMS-BT does its own upkeep.
 impl SavedState for Dictionary {
     fn write(&self) -> Result<Value> {
@@ -79,17 +95,21 @@ impl SavedState for Dictionary {
     }
 }
 
-impl SavedState for Weights {
+impl SavedState for LmsState {
     fn write(&self) -> Result<Value> {
-        record! { weights: &self.values }
+        record! { weights: &self.weights.values, energy: &self.energy, samples: &self.samples }
     }
 
     fn read(state: Field, Spec { shape, .. }: Spec, _: &Algorithm) -> Result<Self> {
-        read_weights(state.get("weights"), shape)
+        Ok(Self {
+            weights: read_weights(state.get("weights"), shape)?,
+            energy: state.get("energy").within(SQUARE).number()?,
+            samples: state.get("samples").within(COUNT).number()?,
+        })
     }
 }
 
-pub(super) fn read_weights(field: Field, Shape { features, outputs }: Shape) -> Result<Weights> {
+fn read_weights(field: Field, Shape { features, outputs }: Shape) -> Result<Weights> {
     Ok(Weights { features, values: field.vector(features * outputs)? })
 }
 

@@ -26,7 +26,7 @@ plain!(Cycle { period in (1.0, SIZE.1), knots in STANDARDISED });
 plain!(Course { trend, inputs in STANDARDISED, usual_error in SIZE });
 plain!(Trend { level in STANDARDISED, slope in STANDARDISED });
 plain!(Path { window, long_window, course, time, horizon });
-plain!(Window { lags, inputs in ESTIMATE, before in ESTIMATE, is_made_up, filled });
+plain!(Window { lags, inputs in ESTIMATE, is_made_up, filled });
 plain!(Trial { path, forecasts in ESTIMATE, length, age, scale in SIZE });
 
 /// A trial's forecasts: the blend and then the sides, at each horizon.

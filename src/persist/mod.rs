@@ -9,15 +9,16 @@
 mod calibration;
 mod container;
 mod dictionary;
+mod ensemble;
 pub(crate) mod field;
 pub(crate) mod file;
 mod filter;
 mod fleet;
 mod forecaster;
 pub(crate) mod labels;
-mod mixture;
 mod model;
 pub(crate) mod plain;
+mod regimes;
 mod rows;
 mod settings;
 mod v1;

@@ -5,6 +5,7 @@ mod fleet;
 mod forecaster;
 mod fork;
 mod model;
+mod process;
 mod quantizer;
 mod saving;
 mod settings;
@@ -78,8 +79,9 @@ mod _native {
     #[pymodule_export]
     use super::{
         DivergenceError, check_kernel, fleet::Fleet, forecaster::Forecaster, get_num_threads, kernel_matrix,
-        model::Model, model::defaults, quantizer::Quantizer, saving::from_bytes, saving::read_file,
-        saving::write_file, set_num_threads, shortcuts::Shortcuts, simd_level, simd_levels,
+        model::Model, model::defaults, process::local_process, quantizer::Quantizer, saving::from_bytes,
+        saving::read_file, saving::write_file, set_num_threads, shortcuts::Shortcuts, simd_level,
+        simd_levels,
     };
 
     #[pymodule_export]

@@ -12,10 +12,12 @@ use super::settings::{from_python, to_python};
 use super::shared::{Shared, pass};
 use crate::data::{check_inputs, check_samples};
 use crate::filters::Algorithm;
+use crate::models::Query;
 use crate::persist::labels::Schema;
 use crate::{Config, Labelled, Labels, Trial};
 
 pub(super) type Table<'py> = Bound<'py, PyArray2<f64>>;
+type Estimates<'py> = (Table<'py>, Option<Table<'py>>);
 type Pair<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
 pub(super) type Series<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -48,22 +50,27 @@ impl Model {
         Some(labels.columns.columns(model.shape()?))
     }
 
+    /// The predictions, and if asked their deviations.
     fn run<'py>(
         &self,
         x: PyReadonlyArray2<'py, f64>,
         y: PyReadonlyArray2<'py, f64>,
         schema: SchemaFields,
+        with_deviations: bool,
         progress: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<Table<'py>> {
+    ) -> PyResult<Estimates<'py>> {
         let py = x.py();
         let (x, y) = (x.as_array(), y.as_array());
         let schema = Schema::from(schema);
         pass(py, x.len(), || check_samples(x, y))?;
-        fill(py, y.dim(), |predictions| {
+        self.estimates(py, y.dim(), with_deviations, |means, mut deviations| {
             self.0.in_slices(py, x.nrows(), progress, |Labelled { model, labels }, done, patience| {
                 let was_new = model.shape().is_none();
                 expect_inputs(model, schema.complex_inputs);
-                let outcome = model.learn_rows(x, y, predictions, done, patience);
+                let outcome = match &mut deviations {
+                    Some(deviations) => model.learn_estimating(x, y, means, deviations, done, patience),
+                    None => model.learn_rows(x, y, means, done, patience),
+                };
                 expect_inputs(model, false);
                 if was_new && model.shape().is_some() {
                     labels.columns = schema.clone();
@@ -76,13 +83,16 @@ impl Model {
     fn predict<'py>(
         &self,
         x: PyReadonlyArray2<'py, f64>,
+        is_next: bool,
+        with_deviations: bool,
         progress: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<Table<'py>> {
+    ) -> PyResult<Estimates<'py>> {
         let (py, x) = (x.py(), x.as_array());
+        let query = if is_next { Query::Next } else { Query::Any };
         pass(py, x.len(), || check_inputs("X", x))?;
-        fill(py, (x.nrows(), self.outputs(py)), |predictions| {
+        self.estimates(py, (x.nrows(), self.outputs(py)), with_deviations, |means, mut deviations| {
             self.0.in_slices(py, x.nrows(), progress, |Labelled { model, .. }, done, patience| {
-                model.predict_rows(x, predictions, done, patience)
+                model.predict_rows(query, x, means, deviations.as_deref_mut(), done, patience)
             })
         })
     }
@@ -92,22 +102,14 @@ impl Model {
         Ok(self.0.detached(py, |Labelled { model, .. }| model.contributions(x))?.into_pyarray(py))
     }
 
-    fn deviations<'py>(&self, x: PyReadonlyArray2<'py, f64>) -> PyResult<Table<'py>> {
-        let (py, x) = (x.py(), x.as_array());
-        fill(py, (x.nrows(), self.outputs(py)), |deviations| {
-            self.0.in_slices(py, x.nrows(), None, |Labelled { model, .. }, done, _| {
-                // Each row costs as much as a step, so few are taken at a time.
-                let end = x.nrows().min(*done + ((1 << 26) / (1 + model.n_centers()).pow(2)).max(8));
-                let part = model.deviations(x.slice_axis(ndarray::Axis(0), (*done..end).into()))?;
-                deviations
-                    .iter_mut()
-                    .skip(*done * part.ncols())
-                    .zip(part)
-                    .for_each(|(slot, value)| *slot = value);
-                *done = end;
-                Ok(())
-            })
-        })
+    fn relevance<'py>(&self, py: Python<'py>) -> PyResult<Series<'py>> {
+        Ok(self.0.detached(py, |Labelled { model, .. }| model.relevance())?.into_pyarray(py))
+    }
+
+    /// Settings whose parameters are those in use.
+    fn resolved<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let algorithm = self.0.lock(py).model.algorithm();
+        to_python(py, &Config::new(algorithm))
     }
 
     fn member_weights(&self, py: Python) -> Vec<(&'static str, f64)> {
@@ -175,6 +177,26 @@ impl Model {
             labels = Labels::default();
         }
         Ok(Self(Shared::new(Labelled { model, labels })))
+    }
+
+    /// The tables that `write` fills.
+    fn estimates<'py>(
+        &self,
+        py: Python<'py>,
+        shape: (usize, usize),
+        with_deviations: bool,
+        write: impl FnOnce(&mut [f64], Option<&mut [f64]>) -> PyResult<()>,
+    ) -> PyResult<Estimates<'py>> {
+        let mut deviations = None;
+        let means = fill(py, shape, |means| {
+            if !with_deviations {
+                return write(means, None);
+            }
+            self.0.lock(py).model.check_uncertainty()?;
+            deviations = Some(fill(py, shape, |deviations| write(means, Some(deviations)))?);
+            Ok(())
+        })?;
+        Ok((means, deviations))
     }
 
     fn outputs(&self, py: Python) -> usize {

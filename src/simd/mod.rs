@@ -5,6 +5,7 @@
 
 mod exp;
 mod roots;
+mod single;
 mod slices;
 mod wide;
 
@@ -12,7 +13,8 @@ use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
 pub(crate) use exp::CUTOFF;
-pub(crate) use fearless_simd::{f64x8, prelude::*, u64x8};
+pub(crate) use fearless_simd::{f32x16, f64x8, prelude::*, u64x8};
+pub(crate) use single::{BLOCK, Block, Singles};
 pub(crate) use slices::*;
 pub(crate) use wide::Wide;
 

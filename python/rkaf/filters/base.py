@@ -29,7 +29,15 @@ class _Outdated:
     def _refuse(self, *_: object) -> NoReturn:
         raise ValueError("set_params changed what the learned state depends on; call fit or reset")
 
-    predict = columns = contributions = deviations = learning_curve = to_bytes = _refuse
+    predict = columns = contributions = relevance = learning_curve = to_bytes = _refuse
+
+
+def _estimates(columns: Columns, means: Floats, deviations: Floats | None, one: bool) -> Any:
+    """The core's tables in the targets' own form."""
+    rows = 0 if one else slice(None)
+    if deviations is None:
+        return columns.targets(means)[rows]
+    return columns.targets(means)[rows], abs(columns.targets(deviations))[rows]
 
 
 @dataclass(eq=False, repr=False)
@@ -74,6 +82,10 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         self._model = model
         self._configure(may_wait=True)
 
+    def __setstate__(self, state: tuple[dict[str, Any], bytes]) -> None:
+        # A pickle lacks the parameters that were added after it was made.
+        super().__setstate__((self.get_params(deep=False) | state[0], state[1]))
+
     def __post_init__(self) -> None:
         self.reset()
 
@@ -115,7 +127,7 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         return columns
 
     def _update(self, x: ArrayLike, y: ArrayLike) -> Any:
-        return self._run(self._core, x, y, one=True)[0]
+        return self._run(self._core, x, y, one=True)
 
     def run(self, X: ArrayLike, y: ArrayLike, *, progress: bool = False) -> Array:
         """Learn from every row in order, and return the prediction made before each.
@@ -123,23 +135,33 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         It continues from the present state. Ctrl-C stops it between two samples, and
         `n_samples_seen_` then tells where. `progress` shows a bar, and needs tqdm.
         """
-        return self._run(self._core, X, y, progress=progress)
+        return cast(Array, self._run(self._core, X, y, progress=progress))
 
     def _run(
-        self, core: _native.Model, X: ArrayLike, y: ArrayLike, one: bool = False, progress: bool = False
-    ) -> Array:
+        self,
+        core: _native.Model,
+        X: ArrayLike,
+        y: ArrayLike,
+        one: bool = False,
+        progress: bool = False,
+        std: bool = False,
+    ) -> Any:
         known = core.columns()
         inputs, targets, columns = read_samples(type(self).__name__, known and Columns(*known), X, y, one=one)
-        return columns.targets(with_progress(core.run, progress, len(inputs), inputs, targets, columns[2:]))
+        tables = with_progress(core.run, progress, len(inputs), inputs, targets, columns[2:], std)
+        return _estimates(columns, *tables, one=one)
 
     def predict(self, X: ArrayLike, *, progress: bool = False) -> Array:
-        """The prediction for each row. A filter that has learned nothing predicts 0."""
-        inputs, columns = self._inputs(X)
-        return columns.targets(with_progress(self._core.predict, progress, len(inputs), inputs))
+        """The prediction for each row, a function of that row alone. With nothing learned, it is 0."""
+        return cast(Array, self._predict(X, progress=progress))
 
     def _predict_one(self, x: ArrayLike) -> Any:
-        inputs, columns = self._inputs(x, one=True)
-        return columns.targets(self._core.predict(inputs, None))[0]
+        return self._predict(x, one=True)
+
+    def _predict(self, X: ArrayLike, one: bool = False, progress: bool = False, std: bool = False) -> Any:
+        inputs, columns = self._inputs(X, one=one)
+        tables = with_progress(self._core.predict, progress, len(inputs), inputs, one, std)
+        return _estimates(columns, *tables, one=one)
 
     def _inputs(self, X: ArrayLike, one: bool = False) -> tuple[Floats, Columns]:
         return read_inputs(type(self).__name__, self._columns(), X, one=one)
@@ -210,6 +232,11 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         if columns is None:
             return table
         return columns.targets(table.reshape(len(table), table.shape[1] // columns.outputs, columns.outputs))
+
+    @property
+    def parameters_(self) -> dict[str, Any]:
+        """The algorithm's parameters as they are in use: those left as None have the value found for them."""
+        return dict(self._model.resolved()["parameters"])
 
     @property
     def n_samples_seen_(self) -> int:

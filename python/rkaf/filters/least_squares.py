@@ -6,12 +6,10 @@ They always have a budget. `max_centers` is at most 20,000, and None means the c
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
-
-from numpy.typing import ArrayLike
 
 from .base import DEFAULT
 from .kernel import KernelFilter
+from .uncertain import UncertainFilter
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -20,12 +18,13 @@ class KRLS(KernelFilter):
 
     max_centers: once there are this many, it admits no more, and goes on fitting those that it has.
     ald_threshold: ν, at least 0. A sample becomes a centre if its squared distance from the span of
-        the others, in the kernel's feature space, is greater.
+        the others, in the kernel's feature space, is greater. None for 0.01, or without a kernel for
+        what is found from the error.
     """
 
     _algorithm = "Krls"
     max_centers: int | None = DEFAULT
-    ald_threshold: float = DEFAULT
+    ald_threshold: float | None = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -70,27 +69,17 @@ class FBKRLS(KernelFilter):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class KRLST(KernelFilter):
+class KRLST(UncertainFilter, KernelFilter):
     """The kernel RLS tracker (Van Vaerenbergh et al. 2012): a Gaussian process that forgets.
 
     max_centers: past it, the centre that the others predict best is dropped.
     forgetting: λ, in (0, 1]. It remembers about `1 / (1 - λ)` samples.
     regularization: ρ, above 0: the noise variance over the signal variance.
+
+    Left as None, λ is 0.9999 and ρ is 0.01, or without a kernel they are found from the error.
     """
 
     _algorithm = "Krlst"
     max_centers: int | None = DEFAULT
-    forgetting: float = DEFAULT
-    regularization: float = DEFAULT
-
-    def predict(self, X: ArrayLike, *, return_std: bool = False, progress: bool = False) -> Any:
-        """The prediction for each row; with `return_std`, also the standard deviation of a new target.
-
-        That includes the noise, and needs a filter that has learned from a sample. For complex
-        targets, it is the root of the mean squared modulus of the error.
-        """
-        mean = super().predict(X, progress=progress)
-        if not return_std:
-            return mean
-        inputs, columns = self._inputs(X)
-        return mean, abs(columns.targets(self._core.deviations(inputs)))
+    forgetting: float | None = DEFAULT
+    regularization: float | None = DEFAULT

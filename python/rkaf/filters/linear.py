@@ -11,11 +11,12 @@ from .base import DEFAULT, Filter
 class LMS(Filter):
     """Least mean squares: `w += step_size * e * u`.
 
-    step_size: η, above 0. It must be small beside `1 / |u|²`.
+    step_size: η, above 0. It must be small beside `1 / |u|²`. None for a fifth of that on
+        average, and never more than all of it, which is safe in any units.
     """
 
     _algorithm = "Lms"
-    step_size: float = DEFAULT
+    step_size: float | None = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -23,12 +24,12 @@ class NLMS(Filter):
     """Normalised least mean squares: `w += step_size * e * u / (regularization + |u|²)`.
 
     step_size: η, in (0, 2).
-    regularization: ρ, at least 0.
+    regularization: ρ, at least 0. None for a fiftieth of the mean of `|u|²`, which is safe in any units.
     """
 
     _algorithm = "Nlms"
     step_size: float = DEFAULT
-    regularization: float = DEFAULT
+    regularization: float | None = DEFAULT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

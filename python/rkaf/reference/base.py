@@ -144,7 +144,7 @@ class Expansion(Filter):
         if size:
             wait = self.n_samples_seen_ - self.last_used[nearest]
             self.usual_wait += (wait - self.usual_wait) / self.max_centers
-        self.significance /= 1 + 1 / (32 * self.usual_wait)
+        self.significance /= 1 + 1 / (256 * self.usual_wait)
         for j in {nearest, *range(size, len(self.c))}:
             self.significance[j], self.last_used[j] = np.abs(self.h[j]).sum(), self.n_samples_seen_
         if len(self.c) > self.max_centers:

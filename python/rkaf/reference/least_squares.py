@@ -36,7 +36,7 @@ class KRLS(LeastSquares):
     """Least squares for the function's values at the centres, from each sample's expansion in them."""
 
     max_centers: int | None = 500
-    ald_threshold: float = 0.01
+    ald_threshold: float | None = None
 
     def _start(self, features: int, outputs: int) -> None:
         super()._start(features, outputs)
@@ -46,7 +46,8 @@ class KRLS(LeastSquares):
     def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
         k = self._values(x)[:, 0]
         b = solve(self._gram(), k)
-        if len(k) < self._budget and self._own(x) - k @ b > (self.ald_threshold if len(k) else 0):
+        threshold = 0.01 if self.ald_threshold is None else self.ald_threshold
+        if len(k) < self._budget and self._own(x) - k @ b > (threshold if len(k) else 0):
             self._append(x)
             self.normal, self.moments = np.pad(self.normal, (0, 1)), np.pad(self.moments, ((0, 1), (0, 0)))
             b = np.append(0 * b, 1.0)
@@ -116,9 +117,17 @@ class KRLST(LeastSquares):
     """The mean and covariance of the function at the centres, as in the paper."""
 
     max_centers: int | None = 100
-    forgetting: float = 0.9999
-    regularization: float = 0.01
+    forgetting: float | None = None
+    regularization: float | None = None
     _JITTER = 1e-6
+
+    @property
+    def _forgetting(self) -> float:
+        return self.forgetting or 0.9999
+
+    @property
+    def _noise(self) -> float:
+        return self.regularization or 0.01
 
     def _start(self, features: int, outputs: int) -> None:
         super()._start(features, outputs)
@@ -132,14 +141,14 @@ class KRLST(LeastSquares):
     def _prior(self, x: Floats) -> tuple[Array, Array, float, float]:
         """After forgetting: the covariance, and the expansion, novelty and variance of `x`."""
         k, G = self._values(x)[:, 0], self._gram()
-        S, b = self.forgetting * self.covariance + (1 - self.forgetting) * G, solve(G, k)
+        S, b = self._forgetting * self.covariance + (1 - self._forgetting) * G, solve(G, k)
         novelty = max(float(self._own(x) + self._JITTER - k @ b), 0.0)
         return S, b, novelty, max(float(novelty + b @ S @ b), 0.0)
 
     def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
         S, b, novelty, variance = self._prior(x)
-        mean = np.sqrt(self.forgetting) * self.mean
-        w, spread, surprise = np.append(S @ b, variance), variance + self.regularization, y - b @ mean
+        mean = np.sqrt(self._forgetting) * self.mean
+        w, spread, surprise = np.append(S @ b, variance), variance + self._noise, y - b @ mean
         self.powers.append(surprise**2 / spread)
         self._append(x)
         self.mean = np.vstack([mean, b @ mean]) + np.outer(w, surprise) / spread
@@ -158,7 +167,5 @@ class KRLST(LeastSquares):
         if not return_std:
             return super().predict(X)
         inputs, columns = read_inputs("KRLST", self._columns, X)
-        variances = np.outer(
-            [self._prior(x)[3] + self.regularization for x in inputs], np.mean(self.powers, axis=0)
-        )
+        variances = np.outer([self._prior(x)[3] + self._noise for x in inputs], np.mean(self.powers, axis=0))
         return super().predict(X), abs(columns.targets(np.sqrt(variances)))

@@ -14,6 +14,15 @@ from .base import Filter
 class LinearFilter(Filter):
     def _start(self, features: int, outputs: int) -> None:
         self.w: Array = np.zeros((features, outputs))
+        self.energies: list[float] = []
+
+    def _mean_energy(self, x: Floats) -> float:
+        """Takes an input other than 0. The mean of `|u|²` weighs the n-th by n(n + 1)(n + 2)."""
+        n = np.arange(1.0, len(self.energies) + 2)
+        weights = n * (n + 1) * (n + 2)
+        most = 100 * np.average(self.energies, weights=weights[:-1]) if self.energies else np.inf
+        self.energies.append(min(float(x @ x), float(most)))
+        return float(np.average(self.energies, weights=weights))
 
     def _predict(self, x: Floats) -> Array:
         return x @ self.w
@@ -25,20 +34,23 @@ class LinearFilter(Filter):
 
 @dataclass(eq=False, kw_only=True)
 class LMS(LinearFilter):
-    step_size: float = 0.01
+    step_size: float | None = None
 
     def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
-        self.w += self.step_size * np.outer(x, error)
+        if x.any():
+            step = self.step_size or min(0.2 / self._mean_energy(x), 1 / float(x @ x))
+            self.w += step * np.outer(x, error)
 
 
 @dataclass(eq=False, kw_only=True)
 class NLMS(LinearFilter):
     step_size: float = 0.5
-    regularization: float = 0.001
+    regularization: float | None = None
 
     def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
         if x.any():
-            self.w += self.step_size * np.outer(x, error) / (self.regularization + x @ x)
+            ridge = 0.02 * self._mean_energy(x) if self.regularization is None else self.regularization
+            self.w += self.step_size * np.outer(x, error) / (ridge + x @ x)
 
 
 @dataclass(eq=False, kw_only=True)

@@ -1,193 +1,305 @@
-//! `AutoFilter`: linear and kernel filters, mixed by their recent error.
+//! `AutoFilter`: a local Gaussian process, a global kernel filter and a linear one, blended by their
+//! recent errors.
 //!
-//! The *veterans* learn from everything since the last lasting change. As those rows grow they are
-//! rebuilt from them, with better scales and widths. The *scouts* are rebuilt all the time from the
-//! latest rows alone. When short memories keep beating long ones, the stream has changed, in
-//! whatever way, and the veterans start again from there. The most experienced earlier team waits on a shelf, and the
-//! *elders* carry on through every change.
+//! It answers two kinds of [`Query`], and has a local learner and a blend for each.
 
-mod member;
-mod record;
+mod index;
+mod learning;
+mod local;
+mod memory;
+mod metric;
+mod parameters;
+mod process;
 mod relevance;
-mod review;
-mod roles;
-mod team;
 
-pub(crate) use member::Member;
-pub(crate) use record::{Record, Records};
-pub(crate) use review::Doubt;
-pub(crate) use roles::{ELDERS, Kind, Role, SCOUTS, VETERANS};
-pub(crate) use team::Team;
+use std::cell::RefCell;
 
-use crate::data::{Ring, Sample, Shape};
-use crate::error::{MAX_MAGNITUDE, Result, require};
+pub(crate) use index::{Index, Projection};
+pub(crate) use local::Local;
+use local::{Context, Search};
+pub(crate) use memory::Memory;
+use memory::Row;
+pub(crate) use metric::Metric;
+pub(crate) use parameters::{LOG_COVARIANCE, LOG_SCALES, Parameters};
+#[cfg(feature = "python")]
+pub(crate) use process::{NEIGHBORS, Process};
 
-/// The roles are numbered: the veterans, the scouts, the elders, and then the last value.
-const FIRST_ELDER: usize = VETERANS.len() + SCOUTS.len();
-const LAST_VALUE: usize = FIRST_ELDER + ELDERS.len();
-pub(crate) const ROLES: usize = LAST_VALUE + 1;
-const LINE_UP: [(&[Role], usize); 3] = [(VETERANS, 0), (SCOUTS, VETERANS.len()), (ELDERS, FIRST_ELDER)];
+use super::calibration::{Calibrator, Setting};
+use super::{Config, Query, Tuned};
+use crate::data::{Batch, Shape};
+use crate::error::{Result, require};
+use crate::filters::{Krlst, Rls, Running};
+use crate::linalg::Vector;
+use crate::stats::{Blend, ErrorBars, History, PERIOD, Scales};
+use crate::threads;
+
+/// Those for the next sample. For any row, the last is the local learner for the next sample, asked
+/// without the last target: it follows a drift.
+const MEMBERS: [&str; 4] = ["kernel, local", "kernel, global", "linear", "last value"];
+const LOCAL: usize = 0;
+const GLOBALS: usize = 1;
+const RECENT: usize = 3;
+const MAX_COLUMNS: usize = 1000;
+/// Unless told otherwise it stores this many numbers, within these numbers of rows.
+const STORED_NUMBERS: usize = 1 << 19;
+const STORED_ROWS: (usize, usize) = (2048, 32_768);
+const GLOBAL_CENTERS: usize = 64;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Mixture {
-    pub shape: Shape,
-    pub history: Ring,
-    pub veterans: Option<Team>,
-    pub scouts: Option<Team>,
-    pub elders: Option<Team>,
-    pub shelf: Option<Team>,
-    /// The records on all samples, and on those that follow a shock. Then the members must
-    /// extrapolate, and are good or bad at that whatever they are otherwise.
-    pub records: [Records; 2],
-    pub is_shaken: bool,
-    pub now: u64,
-    /// When the present regime began, when the veterans were last built, and when they are next.
-    pub since: u64,
-    pub built: u64,
-    pub due: u64,
-    pub doubt: Doubt,
-    scratch: [Vec<f64>; 2],
+pub(crate) struct Ensemble {
+    pub memory: Memory,
+    pub scales: Scales,
+    /// For any row and for the next sample, as in [`Query`].
+    pub locals: [Local; 2],
+    /// The kernel filter and the linear one.
+    pub globals: [Calibrator; 2],
+    /// For each output, and then as in [`Query`].
+    pub heads: Vec<[Head; 2]>,
 }
 
-/// Adds weighted predictions to `sums`, round and round. No member may take them out of range.
-fn blend<'a>(terms: impl Iterator<Item = (&'a f64, &'a f64)>, sums: &mut [f64]) {
-    for ((prediction, weight), i) in terms.zip((0..sums.len()).cycle()) {
-        sums[i] +=
-            if prediction.is_nan() { 0.0 } else { weight * prediction.clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE) };
+/// What turns the members' predictions of one output into a mean and a deviation.
+#[derive(Clone, Debug)]
+pub(crate) struct Head {
+    pub blend: Blend,
+    pub error_bars: ErrorBars,
+}
+
+/// What the members say of one row, and the room to work it out.
+#[derive(Default)]
+struct Workspace {
+    local: local::Workspace,
+    /// For each output, each member's prediction, and the local learner's deviation.
+    means: Vec<[f64; MEMBERS.len()]>,
+    deviations: Vec<f64>,
+    /// For each output, the share of the linear member's departure from the level that is kept.
+    trust: Vec<f64>,
+    /// The row as the linear member takes it: standardised.
+    z: Vec<f64>,
+    /// The predictions of one global member, and the last targets.
+    outputs: Vec<f64>,
+    last_y: Vec<f64>,
+    vectors: [Vector; 2],
+}
+
+thread_local! {
+    /// One for each thread, so that a model holds only what it has learned.
+    static WORKSPACE: RefCell<Workspace> = RefCell::default();
+}
+
+impl Ensemble {
+    /// The rows that it stores.
+    pub fn capacity(shape: Shape, max_centers: Option<usize>) -> Result<usize> {
+        let widest = shape.features.max(shape.outputs);
+        require(widest <= MAX_COLUMNS, "AutoFilter's features and outputs", "at most 1000", widest)?;
+        let rows = (STORED_NUMBERS / (shape.features + shape.outputs)).clamp(STORED_ROWS.0, STORED_ROWS.1);
+        Ok(max_centers.unwrap_or(rows))
     }
-}
 
-impl Mixture {
-    /// Roughly the nanoseconds that one prediction takes.
-    pub const PREDICTION_COST: usize = 500;
-
-    pub fn new(shape: Shape) -> Result<Self> {
-        let columns = shape.features + shape.outputs;
-        require(
-            shape.features.max(shape.outputs) <= 1000,
-            "AutoFilter's features and outputs",
-            "at most 1000",
-            shape.features.max(shape.outputs),
-        )?;
-        // Shocks are few, so their records are trusted less.
-        let records = [3, 1].map(|sharpness| Records::new(ROLES, shape.outputs, sharpness));
-        let (veterans, scouts, elders, shelf, scratch) = Default::default();
+    /// An ensemble that stores the latest rows of `history`, and has yet to learn from them.
+    pub fn new(capacity: usize, history: &History) -> Result<Self> {
+        let shape = history.shape;
+        let mut memory = Memory::new(shape, capacity);
+        let mut last_y = Vec::new();
+        for row in history.recent.rows() {
+            let (x, y) = row.split_at(shape.features);
+            memory.rows.reserve(capacity)?;
+            memory.last_targets(history, &mut last_y);
+            memory.push(x, y, &last_y);
+        }
+        let scales = Scales::new(&history.spreads, shape.features, 1.0);
+        let kernel = Config::new(Krlst::default()).max_centers(capacity.min(GLOBAL_CENTERS));
+        let linear = Config::new(Rls { forgetting: 0.9999, regularization: 1.0 });
+        let with_intercept = Shape { features: shape.features + 1, ..shape };
+        let head = Head { blend: Blend::new(MEMBERS.len()), error_bars: ErrorBars::new(shape.features) };
         Ok(Self {
-            shape,
-            history: Ring::new(columns),
-            veterans,
-            scouts,
-            elders,
-            shelf,
-            records,
-            is_shaken: false,
-            now: 0,
-            since: 0,
-            built: 0,
-            due: 2,
-            doubt: Doubt::default(),
-            scratch,
+            locals: [Local::new(Query::Any, &memory, &scales)?, Local::new(Query::Next, &memory, &scales)?],
+            globals: [
+                Calibrator::new(
+                    &kernel.algorithm,
+                    kernel.spec(shape),
+                    Setting::open_in(&kernel.algorithm),
+                    history,
+                )?
+                .tracking(),
+                Calibrator::new(
+                    &linear.algorithm,
+                    linear.spec(with_intercept),
+                    vec![Setting::Regularization, Setting::Forgetting],
+                    history,
+                )?
+                .tracking(),
+            ],
+            heads: vec![[head.clone(), head]; shape.outputs],
+            memory,
+            scales,
         })
     }
 
-    /// Roughly the nanoseconds that one step takes.
+    /// Roughly the nanoseconds that one prediction takes.
     pub fn cost(&self) -> usize {
-        20_000 + self.shape.features.pow(2)
+        let features = self.memory.shape.features;
+        5000 + features * (300 + self.memory.len() / 32 + features / 4)
     }
 
-    pub fn step(&mut self, sample: &mut Sample) -> Result<()> {
-        let (capacity, outputs) = (self.capacity(), sample.y.len());
-        self.history.reserve(capacity)?;
-        sample.prediction.fill(0.0);
-        let working = self.working();
-        let Mixture {
-            history,
-            veterans,
-            scouts,
-            elders,
-            records: [usual, shaken],
-            is_shaken,
-            scratch: [predictions, weights],
-            ..
-        } = self;
-        if let Some(before) = history.rows().next_back() {
-            predictions.resize(ROLES * outputs, 0.0);
-            weights.resize(ROLES * outputs, 0.0);
-            if *is_shaken { &*shaken } else { &*usual }.weigh(&working, weights);
-            for (team, (roles, first)) in [&mut *veterans, scouts, elders].into_iter().zip(LINE_UP) {
-                team.iter_mut()
-                    .for_each(|team| team.step(roles, sample, before, &mut predictions[first * outputs..]));
-            }
-            predictions[LAST_VALUE * outputs..].copy_from_slice(&before[sample.x.len()..]);
-            blend(predictions.iter().zip(&*weights), sample.prediction);
-
-            if *is_shaken {
-                shaken.add(predictions, sample.y, &working);
-            }
-            *is_shaken = usual.is_shock(sample.errors(), &working)
-                || veterans.as_ref().is_some_and(|team| team.finds_strange(sample.y));
-            usual.add(predictions, sample.y, &working);
-        }
-        history.push(capacity, &[sample.x, sample.y]);
-        self.now += 1;
-        // Without memory for a new team, the old one carries on.
-        let _ = self.review();
-        Ok(())
-    }
-
-    /// The rows kept to rebuild from.
-    pub fn capacity(&self) -> usize {
-        ((1 << 17) / (self.shape.features + self.shape.outputs)).clamp(256, 2048)
-    }
-
-    /// The teams at work, each with its roles and the number of the first.
-    fn teams(&self) -> impl Iterator<Item = (&Team, &'static [Role], usize)> {
-        let teams = [&self.veterans, &self.scouts, &self.elders].into_iter().zip(LINE_UP);
-        teams.filter_map(|(team, (roles, first))| Some((team.as_ref()?, roles, first)))
-    }
-
-    fn working(&self) -> [bool; ROLES] {
-        let mut working = std::array::from_fn(|role| role == LAST_VALUE);
-        for (team, _, first) in self.teams() {
-            working[first..]
-                .iter_mut()
-                .zip(&team.members)
-                .for_each(|(is_working, member)| *is_working = !member.is_resting);
-        }
-        working
-    }
-
-    /// Each role's name, and its weight averaged over the outputs.
+    /// Each member's name, and its weight for the next sample averaged over the outputs.
     pub fn weights(&self) -> Vec<(&'static str, f64)> {
-        let (outputs, names) =
-            (self.shape.outputs, LINE_UP.into_iter().flat_map(|(roles, _)| roles).map(|role| role.name));
-        let mut weights = vec![0.0; ROLES * outputs];
-        self.records[usize::from(self.is_shaken)].weigh(&self.working(), &mut weights);
-        names
-            .chain(["last value"])
-            .zip(weights.chunks_exact(outputs).map(|row| row.iter().sum::<f64>() / outputs as f64))
+        let weight =
+            |member: usize| self.heads.iter().map(|[_, next]| next.blend.weights[member]).sum::<f64>();
+        MEMBERS
+            .into_iter()
+            .enumerate()
+            .map(|(member, name)| (name, weight(member) / self.heads.len() as f64))
             .collect()
     }
 
-    /// Predicts at each of the `rows`, as the sample after `before`: inputs and then targets. By
-    /// default that is the last one learned.
-    pub fn predict(&self, rows: &[f64], before: Option<&[f64]>, predictions: &mut [f64]) -> Result<()> {
-        let Shape { features, outputs } = self.shape;
-        predictions.fill(0.0);
-        let Some(before) = before.or(self.history.rows().next_back()) else { return Ok(()) };
-        let mut weights = vec![0.0; ROLES * outputs];
-        self.records[usize::from(self.is_shaken)].weigh(&self.working(), &mut weights);
-        let weights = |role: usize| &weights[role * outputs..][..outputs];
-        blend(
-            before[features..].iter().zip(weights(LAST_VALUE)).cycle().take(predictions.len()),
-            predictions,
-        );
-        for (team, roles, first) in self.teams() {
-            let counts = |index: usize| weights(first + index).iter().any(|&weight| weight > 0.0);
-            team.predict(roles, (rows, before), counts, |index, part| {
-                blend(part.iter().zip(weights(first + index).iter().cycle()), predictions);
-            })?;
+    fn context<'a>(&'a self, history: &'a History) -> Context<'a> {
+        Context { memory: &self.memory, scales: &self.scales, history }
+    }
+
+    /// Readies the workspace for the inputs `x`. The linear member is trusted less as its own variance
+    /// there grows beside the target's, as it does when a still or collinear column moves.
+    fn begin(&self, x: &[f64], workspace: &mut Workspace) {
+        let Workspace { means, deviations, trust, z, outputs, vectors, .. } = workspace;
+        let stage = &self.globals[1].stage;
+        stage.scale(x.len(), x, z);
+        let leverage =
+            if let Running::Rls(rls) = &stage.filter { rls.0.leverage(&rls.1, z, vectors) } else { 0.0 };
+        trust.clear();
+        trust.extend(stage.losses.iter().map(|loss| (1.0 + leverage * loss).recip()));
+        means.resize(trust.len(), Default::default());
+        deviations.resize(trust.len(), 0.0);
+        outputs.resize(trust.len(), 0.0);
+    }
+
+    fn ask_globals(&self, history: &History, x: &[f64], workspace: &mut Workspace) -> Result<()> {
+        self.begin(x, workspace);
+        for (index, member) in self.globals.iter().enumerate() {
+            member.stage.predict(history, x, &mut workspace.outputs, None)?;
+            workspace.enter_global(history, index);
         }
+        Ok(())
+    }
+
+    /// Asks a local learner, which can then descend.
+    fn ask_local(
+        &self,
+        history: &History,
+        query: Query,
+        row: Row,
+        search: Search,
+        workspace: &mut Workspace,
+    ) {
+        let Workspace { local, means, deviations, .. } = workspace;
+        self.locals[query as usize].predict(self.context(history), row, search, local);
+        for (output, spread) in self.scales.spreads[row.x.len()..].iter().enumerate() {
+            means[output][LOCAL] =
+                history.confined(output, spread.level + spread.deviation * local.means[output]);
+            if query == Query::Next {
+                means[output][RECENT] = row.last_y[output];
+            }
+            deviations[output] = spread.resolution(local.variances[output].sqrt());
+        }
+    }
+
+    /// Asks the member that follows a drift, for any row.
+    fn ask_recent(&self, history: &History, x: &[f64], search: Search, workspace: &mut Workspace) {
+        let Workspace { local, means, outputs: levels, .. } = workspace;
+        let spreads = &self.scales.spreads[x.len()..];
+        levels.iter_mut().zip(spreads).for_each(|(level, spread)| *level = spread.level);
+        let row = Row { x, y: &[], last_y: levels, time: self.memory.now };
+        self.locals[Query::Next as usize].predict(self.context(history), row, search, local);
+        for (output, spread) in spreads.iter().enumerate() {
+            means[output][RECENT] =
+                history.confined(output, spread.level + spread.deviation * local.means[output]);
+        }
+    }
+
+    /// Writes a mean and a deviation for each row and output.
+    fn predict_rows(
+        &self,
+        history: &History,
+        query: Query,
+        rows: &[f64],
+        results: &mut [[f64; 2]],
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let Shape { features, outputs } = self.memory.shape;
+        let mut last_y = Vec::new();
+        self.memory.last_targets(history, &mut last_y);
+        for (x, results) in rows.chunks_exact(features).zip(results.chunks_exact_mut(outputs)) {
+            self.ask_globals(history, x, workspace)?;
+            if query == Query::Any && self.heads.iter().any(|[any, _]| any.blend.weights[RECENT] > 0.0) {
+                self.ask_recent(history, x, Search::ALL, workspace);
+            }
+            self.ask_local(
+                history,
+                query,
+                Row { x, y: &[], last_y: &last_y, time: self.memory.now },
+                Search::ALL,
+                workspace,
+            );
+            for (output, (result, heads)) in results.iter_mut().zip(&self.heads).enumerate() {
+                let Head { blend, error_bars } = &heads[query as usize];
+                *result = [
+                    blend.mix(&workspace.means[output]),
+                    error_bars.calibrate(workspace.deviations[output], &workspace.z),
+                ];
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Workspace {
+    /// Takes `outputs` as the predictions of the kernel filter, 0, or of the linear one, 1.
+    fn enter_global(&mut self, history: &History, index: usize) {
+        for (output, spread) in history.target_spreads().iter().enumerate() {
+            let trust = [1.0, self.trust[output]][index];
+            self.means[output][GLOBALS + index] =
+                spread.level + trust * (self.outputs[output] - spread.level);
+        }
+    }
+}
+
+impl Tuned for Ensemble {
+    const STRIDE: u64 = PERIOD;
+    const IS_DISPLACEABLE: bool = false;
+
+    fn restarted(&self, history: &History) -> Result<Self> {
+        Self::new(self.memory.capacity, history)
+    }
+
+    fn learn(&mut self, history: &History, batch: &mut Batch) -> Result<usize> {
+        WORKSPACE.with_borrow_mut(|workspace| self.advance(history, batch, workspace))
+    }
+
+    fn review(&mut self, history: &History) -> bool {
+        if self.scales.spreads != history.spreads {
+            self.scales = Scales::new(&history.spreads, history.shape.features, 1.0);
+        }
+        self.globals.each_mut().map(|member| member.review(history)).contains(&true)
+    }
+
+    fn predict(
+        &self,
+        history: &History,
+        query: Query,
+        rows: &[f64],
+        means: &mut [f64],
+        deviations: Option<&mut [f64]>,
+    ) -> Result<()> {
+        /// The rows of one thread's task.
+        const CHUNK: usize = 32;
+        let Shape { features, outputs } = self.memory.shape;
+        // What a task fails to write stays NaN, which the model reports.
+        let mut results = vec![[f64::NAN; 2]; means.len()];
+        threads::for_each(&mut results, CHUNK * outputs, |task, results| {
+            let rows = &rows[task * CHUNK * features..][..results.len() / outputs * features];
+            let _ = WORKSPACE
+                .with_borrow_mut(|workspace| self.predict_rows(history, query, rows, results, workspace));
+        });
+        means.iter_mut().zip(&results).for_each(|(mean, result)| *mean = result[0]);
+        deviations.into_iter().flatten().zip(&results).for_each(|(deviation, result)| *deviation = result[1]);
         Ok(())
     }
 }

@@ -1,179 +1,275 @@
 //! Self-calibration: what a filter does when it is given no kernel.
 //!
-//! The filter itself runs as published, with kernels of unit width, on scaled data. The scales stay
-//! fixed, so that what it learns stays valid, until there is cause to choose them again: more rows
-//! at the start, or a lasting change. Then a new filter learns from the latest rows and takes over.
-//! The most experienced earlier one is shelved, and comes back if the stream returns to its scales.
+//! The filter runs as published, with kernels of unit width, on scaled data. Its scales and settings
+//! stay fixed, so that what it learns stays valid. To change them, a *candidate* learns the history
+//! a few rows at a time, and replaces the filter if its error on the same rows allows.
 
-mod watch;
+mod search;
+mod stage;
 
-use watch::Cause;
-pub(crate) use watch::{Column, Summary, Watch};
+pub(crate) use search::{Search, Setting};
+pub(crate) use stage::Stage;
 
-use crate::data::{Batch, Ring, Shape, stopped};
+use super::{Query, Tuned};
+use crate::data::Batch;
 use crate::dictionary::Spec;
 use crate::error::Result;
-use crate::filters::{Algorithm, Running};
-use crate::memory::check_allocation;
-use crate::stats::{Scales, Spread};
+use crate::filters::Algorithm;
+use crate::stats::{History, PERIOD, Scales};
 
-/// The rows that scales are estimated from, and that a new filter learns from.
-pub(crate) const WINDOW: usize = 256;
+/// A candidate learns this many rows for each row of the stream.
+const PACE: usize = 8;
+/// Errors on fewer rows than this say nothing of the settings.
+const LEAST_ROWS: u64 = 24;
+/// On `n` rows, new settings must lower the RMS error by this share over `√n`, to be more than luck.
+/// Smoother ones must do more, since the rows still to come will favour detail.
+const GAIN: f64 = 0.5;
+const SMOOTHING_GAIN: f64 = 0.8;
+/// The stored rows on which a filter shows what it still knows.
+const RECALLED_ROWS: usize = 64;
+/// No candidate may raise the error on the next sample by more than this factor.
+const TOLERANCE: f64 = 1.05;
+/// Scales are out of date when a deviation is off by this factor, or a target's level by this share of it.
+const STALE_RATIO: f64 = 1.23;
+const STALE_SHIFT: f64 = 0.13;
 
-/// A filter with the scales that it works in.
 #[derive(Clone, Debug)]
-pub(crate) struct Stage {
-    pub scales: Scales,
-    pub filter: Running,
-    pub experience: u64,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Calibrated {
-    spec: Spec,
+pub(crate) struct Calibrator {
+    pub spec: Spec,
+    /// What the user has left open.
+    pub open: Vec<Setting>,
+    /// Whether settings are judged on the next sample alone, however much they forget.
+    is_tracking: bool,
     pub stage: Stage,
-    pub shelf: Option<Stage>,
-    pub window: Ring,
-    pub watch: Watch,
-    scratch: Scratch,
+    pub candidate: Option<Box<Candidate>>,
+    pub search: Search,
+    /// When the spreads were measured that the scales were last checked against.
+    pub checked: u64,
 }
 
-#[derive(Clone, Debug, Default)]
-struct Scratch {
-    x: Vec<f64>,
-    y: Vec<f64>,
-    watch: Option<Watch>,
+#[derive(Clone, Debug)]
+pub(crate) struct Candidate {
+    pub stage: Stage,
+    /// The next row of the history to learn.
+    pub next: u64,
+    /// Whether it has new scales, and not new settings.
+    pub is_rescaled: bool,
+    /// Whether it learns the filter's own predictions at the sampled inputs, and then the latest rows.
+    /// That carries over what was learned from rows which the history no longer has.
+    pub is_distilled: bool,
 }
 
-impl Calibrated {
-    pub fn new(algorithm: &Algorithm, spec: Spec) -> Result<Self> {
-        let columns = spec.shape.features + spec.shape.outputs;
-        let scales = Scales::standardising(vec![Spread::default(); columns]);
-        let stage = Stage { scales, filter: algorithm.start(spec.clone())?, experience: 0 };
-        Ok(Self::around(stage, spec, Ring::new(columns), Watch::new(columns)))
+impl Calibrator {
+    /// A linear filter's `spec` has one more feature than the stream, for the intercept.
+    pub fn new(algorithm: &Algorithm, spec: Spec, open: Vec<Setting>, history: &History) -> Result<Self> {
+        let stage = Stage::new(algorithm, &spec, first_scales(algorithm, history))?;
+        Ok(Self::around(stage, spec, open))
     }
 
-    pub fn around(stage: Stage, spec: Spec, window: Ring, watch: Watch) -> Self {
-        Self { spec, stage, shelf: None, window, watch, scratch: Scratch::default() }
+    pub fn around(stage: Stage, spec: Spec, open: Vec<Setting>) -> Self {
+        Self { spec, open, is_tracking: false, stage, candidate: None, search: Search::default(), checked: 0 }
     }
 
+    pub fn tracking(self) -> Self {
+        Self { is_tracking: true, ..self }
+    }
+
+    /// Takes up work without notes: the loss is that on the latest rows, and the scales are trusted.
+    pub fn resume(&mut self, history: &History) -> Result<()> {
+        self.stage.losses = self.stage.losses_on(history, history.recent.rows())?;
+        self.checked = history.measured;
+        Ok(())
+    }
+
+    /// Takes on the user's new parameters, and keeps what was found for those that are open.
     pub fn retune(&mut self, algorithm: &Algorithm) -> bool {
-        std::iter::once(&mut self.stage).chain(&mut self.shelf).all(|stage| stage.filter.retune(algorithm))
+        let open = Setting::open_in(algorithm);
+        let mut resolved = algorithm.clone();
+        open.iter().for_each(|setting| setting.copy(self.stage.filter.algorithm(), &mut resolved));
+        let is_taken = self.stage.filter.retune(&resolved);
+        if is_taken {
+            self.open = open;
+            self.candidate = None;
+        }
+        is_taken
     }
 
-    /// Learns from some leading rows through `learn`, which is the filter's `advance` or one of its
-    /// single steps. Returns how many, and whether the filter was then replaced.
-    pub fn advance(
-        &mut self,
-        batch: &mut Batch,
-        mut learn: impl FnMut(&mut Running, &mut Batch) -> Result<usize>,
-    ) -> Result<(usize, bool)> {
-        let (Stage { scales, filter, experience }, shape) = (&mut self.stage, batch.shape);
-        let offered = match batch.len() {
-            1 => 1,
-            rows => {
-                rows.min(((1 << 24) / (filter.learner().state().cost() + 16 * shape.features)).clamp(1, 1024))
+    /// The next candidate, if one is called for. New scales come before new settings.
+    fn propose(&mut self, history: &History) -> Result<Option<Box<Candidate>>> {
+        let features = history.shape.features;
+        let mut algorithm = self.stage.filter.algorithm();
+        let width = self.stage.scales.width(features).filter(|_| history.len >= LEAST_ROWS);
+        let is_rescaled = std::mem::replace(&mut self.checked, history.measured) != history.measured
+            && (self.stage.samples == 0 || self.is_stale(history));
+        let scales = match width {
+            Some(width) if is_rescaled => Scales::new(&history.spreads, features, width),
+            None if is_rescaled => first_scales(&algorithm, history),
+            Some(mut width) if self.is_searching(history) => {
+                self.search.propose(&self.open, &mut width, &mut algorithm);
+                Scales::new(&self.stage.scales.spreads, features, width)
             }
+            _ => return Ok(None),
         };
-        self.window.reserve(WINDOW)?;
-        let Scratch { x, y, watch: before } = &mut self.scratch;
-        let before = before.get_or_insert_with(|| self.watch.clone());
-        before.copy_from(&self.watch);
-
-        // Scale and watch the rows up to the first cause for new scales.
-        let mut prepare = |watch: &mut Watch, x: &mut Vec<f64>, y: &mut Vec<f64>, limit: usize| {
-            x.clear();
-            y.clear();
-            (0..limit).find_map(|row| {
-                let sample = batch.sample(row);
-                scales.push_inputs(sample.x, x);
-                watch.push_targets(scales, sample.y, y);
-                watch.observe(scales, sample.x, sample.y)
-            })
-        };
-        let cause = prepare(&mut self.watch, x, y, offered);
-        let rows = y.len() / shape.outputs;
-        let mut scaled = Batch { shape, x, y, predictions: &mut batch.predictions[..y.len()] };
-        let (mut done, mut failure) = (0, None);
-        while done < rows && failure.is_none() {
-            match learn(filter, &mut scaled.rows(done..rows)) {
-                Ok(count) => done += count,
-                Err(error) => failure = Some(error),
-            }
-        }
-        scales.restore(shape.features, &mut batch.predictions[..done * shape.outputs]);
-        *experience = experience.wrapping_add(done as u64);
-        if failure.is_some() {
-            self.watch.copy_from(before);
-        }
-        for row in 0..done {
-            let sample = batch.sample(row);
-            self.window.push(WINDOW, &[sample.x, sample.y]);
-            if failure.is_some() {
-                self.watch.push_targets(scales, sample.y, y);
-                self.watch.observe(scales, sample.x, sample.y);
-            }
-        }
-        if let Some(error) = failure {
-            return stopped(done, error).map(|done| (done, false));
-        }
-        // A new filter that fails is dropped. If the fault lasts, the present one will meet it too.
-        Ok((done, cause.is_some_and(|cause| self.recalibrate(cause).is_ok())))
+        let stage = Stage::new(&algorithm, &self.spec, scales)?;
+        let is_distilled = !history.is_complete() && !self.ignores_more(&stage);
+        Ok(Some(Box::new(Candidate { stage, next: 0, is_rescaled, is_distilled })))
     }
 
-    #[cold]
-    fn recalibrate(&mut self, cause: Cause) -> Result<()> {
-        self.watch.restart();
-        check_allocation(32 * self.window.len() * self.stage.scales.gains.len())?;
-        let spreads: Vec<_> =
-            (0..self.stage.scales.spreads.len()).map(|column| self.measure(column)).collect();
-        let suits = |shelved: &mut Stage| {
-            let is_alike = |(now, then): (&Spread, &Spread)| {
-                (now.level - then.level).abs() <= 0.3 * then.tolerance()
-                    && (now.deviation == 0.0 || (0.43..2.1).contains(&(now.deviation / then.deviation)))
-            };
-            shelved.experience > WINDOW as u64 && spreads.iter().zip(&shelved.scales.spreads).all(is_alike)
+    /// Settings are compared only while a candidate can learn all that the filter has.
+    fn is_searching(&self, history: &History) -> bool {
+        history.is_complete() && history.len >= self.search.resumes
+    }
+
+    /// Whether the filter ignores a column that the `other` takes into account.
+    fn ignores_more(&self, other: &Stage) -> bool {
+        self.stage
+            .scales
+            .gains
+            .iter()
+            .zip(&other.scales.gains)
+            .any(|(&ours, &theirs)| ours == 0.0 && theirs > 0.0)
+    }
+
+    fn is_stale(&self, history: &History) -> bool {
+        let mut columns = history.spreads.iter().zip(&self.stage.scales.spreads).enumerate();
+        columns.any(|(column, (now, then))| {
+            let has_shifted = (now.level - then.level).abs() > now.resolution(STALE_SHIFT);
+            now.deviation.max(then.deviation) > STALE_RATIO * now.deviation.min(then.deviation)
+                || (has_shifted && column >= history.shape.features)
+        })
+    }
+
+    /// Lets the candidate learn up to `limit` more rows: from the sample, and then the latest.
+    fn teach(&self, candidate: &mut Candidate, history: &History, limit: usize) -> Result<usize> {
+        let first_recent = history.len - history.recent.len() as u64;
+        let sampled = first_recent.min(history.sample.len() as u64);
+        let is_sampled = candidate.next < sampled;
+        let start = if is_sampled { candidate.next } else { candidate.next.max(first_recent) };
+        candidate.next = (start + limit as u64).min(if is_sampled { sampled } else { history.len });
+
+        let rows = (start..candidate.next).map(|index| match is_sampled {
+            true => history.sample.at(index as usize),
+            false => history.recent.at(history.recent.place((index - first_recent) as usize)),
+        });
+        let [x, mut y] = history.without_outliers(rows);
+        let is_distilled = is_sampled && candidate.is_distilled;
+        if is_distilled {
+            self.stage.predict(history, &x, &mut y, None)?;
+        }
+        let mut predictions = y.clone();
+        let mut batch = Batch { shape: history.shape, x: &x, y: &y, predictions: &mut predictions };
+        let mut done = 0;
+        while done < batch.len() {
+            done += candidate.stage.learn(history, &mut batch.rows(done..batch.len()), None)?.0;
+        }
+        if is_distilled {
+            candidate.stage.take_losses(&self.stage);
+        }
+        Ok((candidate.next - start) as usize)
+    }
+
+    fn judge(&mut self, candidate: Candidate, history: &History) -> Result<()> {
+        let ratio = candidate.stage.error_ratio(&candidate.stage.losses, &self.stage, &self.stage.losses);
+        let is_chosen = if candidate.is_rescaled {
+            // A filter that ignores a column, or has missed rows, is no measure.
+            ratio < TOLERANCE
+                || history.len <= LEAST_ROWS
+                || self.ignores_more(&candidate.stage)
+                || self.stage.samples < candidate.stage.samples / 2
+        } else {
+            let gain = if self.search.is_smoothing() { SMOOTHING_GAIN } else { GAIN };
+            let is_better = ratio < TOLERANCE
+                && self.worst_ratio(&candidate.stage, history)?.unwrap_or(ratio)
+                    < 1.0 - gain / (history.len as f64).sqrt();
+            self.search.record(&self.open, history.len, is_better);
+            is_better
         };
-        let stage = match self.shelf.take_if(suits) {
-            Some(shelved) => {
-                self.watch.settle();
-                shelved
-            }
-            None => self.new_stage(spreads)?,
-        };
-        let earlier = std::mem::replace(&mut self.stage, stage);
-        if cause == Cause::Change
-            && earlier.experience > self.shelf.as_ref().map_or(WINDOW as u64, |shelved| shelved.experience)
-        {
-            self.shelf = Some(earlier);
+        if is_chosen {
+            self.stage = candidate.stage;
         }
         Ok(())
     }
 
-    fn measure(&self, column: usize) -> Spread {
-        let rows = self.window.rows().rev().take(self.watch.usable_rows(column));
-        let (now, before) = (
-            Spread::of(&mut rows.map(|row| row[column]).collect::<Vec<_>>()),
-            self.stage.scales.spreads[column],
-        );
-        // A column that is resting keeps the scale that it had.
-        if now.deviation == 0.0 { Spread { deviation: before.deviation, ..now } } else { now }
+    /// On a slow signal, a filter predicts the next sample well by forgetting all the others. So each
+    /// is judged by the worse of its errors on the next sample and on those that it has learned.
+    fn worst_ratio(&self, candidate: &Stage, history: &History) -> Result<Option<f64>> {
+        if self.is_tracking {
+            return Ok(None);
+        }
+        let worst = |stage: &Stage| -> Result<Vec<f64>> {
+            let rows = history.sample.rows().step_by(history.sample.len().div_ceil(RECALLED_ROWS));
+            Ok(stage
+                .losses_on(history, rows)?
+                .iter()
+                .zip(&stage.losses)
+                .map(|(old, new)| old.max(*new))
+                .collect())
+        };
+        Ok(Some(candidate.error_ratio(&worst(candidate)?, &self.stage, &worst(&self.stage)?)))
     }
 
-    /// A filter that has learned from the rows of the window that are ordinary on these spreads.
-    fn new_stage(&self, spreads: Vec<Spread>) -> Result<Stage> {
-        let (shape @ Shape { features, .. }, algorithm) = (self.spec.shape, self.stage.filter.algorithm());
-        let scales = Scales::new(spreads, features, algorithm.family().breadth(), &self.window);
-        let (mut x, mut y) = (Vec::new(), Vec::new());
-        for row in self.window.rows().filter(|row| scales.is_ordinary(row, 2.0)) {
-            scales.push_inputs(&row[..features], &mut x);
-            y.extend(scales.targets(&row[features..]));
+    fn tune(&mut self, history: &History) -> Result<()> {
+        let mut allowance = PACE * PERIOD as usize;
+        let Some(mut candidate) =
+            self.candidate.take().map_or_else(|| self.propose(history), |candidate| Ok(Some(candidate)))?
+        else {
+            return Ok(());
+        };
+        while allowance > 0 && candidate.next < history.len {
+            allowance -= self.teach(&mut candidate, history, allowance)?;
         }
-        let (mut filter, mut predictions, mut done) = (algorithm.start(self.spec.clone())?, y.clone(), 0);
-        let mut batch = Batch { shape, x: &x, y: &y, predictions: &mut predictions };
-        while done < batch.len() {
-            done += filter.learner_mut().advance(&mut batch.rows(done..batch.len()))?;
+        if candidate.next < history.len {
+            self.candidate = Some(candidate);
+        } else {
+            self.judge(*candidate, history)?;
         }
-        Ok(Stage { scales, filter, experience: 0 })
+        Ok(())
+    }
+}
+
+/// The kernel starts as a share of the typical distance between two standardised inputs.
+fn first_scales(algorithm: &Algorithm, history: &History) -> Scales {
+    let features = history.shape.features;
+    let width = algorithm.family().breadth().map_or(1.0, |breadth| breadth * (2.0 * features as f64).sqrt());
+    Scales::new(&history.spreads, features, width)
+}
+
+impl Tuned for Calibrator {
+    /// Long enough for the filters' blocks of samples.
+    const STRIDE: u64 = 128;
+    const IS_DISPLACEABLE: bool = true;
+
+    fn restarted(&self, history: &History) -> Result<Self> {
+        let mut algorithm = self.stage.filter.algorithm();
+        let defaults = algorithm.with_defaults(&self.spec);
+        self.open.iter().for_each(|setting| setting.copy(defaults.clone(), &mut algorithm));
+        Ok(Self {
+            is_tracking: self.is_tracking,
+            ..Self::new(&algorithm, self.spec.clone(), self.open.clone(), history)?
+        })
+    }
+
+    #[inline]
+    fn learn(&mut self, history: &History, batch: &mut Batch) -> Result<usize> {
+        Ok(self.stage.learn(history, batch, None)?.0)
+    }
+
+    fn review(&mut self, history: &History) -> bool {
+        // A candidate that diverges, or for which there is no memory, has lost.
+        if self.tune(history).is_err() {
+            self.search.record(&self.open, history.len, false);
+        }
+        self.candidate.is_some() || self.checked != history.measured || self.is_searching(history)
+    }
+
+    fn predict(
+        &self,
+        history: &History,
+        _: Query,
+        rows: &[f64],
+        means: &mut [f64],
+        deviations: Option<&mut [f64]>,
+    ) -> Result<()> {
+        self.stage.predict(history, rows, means, deviations)
     }
 }

@@ -3,7 +3,7 @@
 use super::history::Step;
 use crate::error::Result;
 use crate::filters::{Krlst, Rls};
-use crate::models::{Config, Model};
+use crate::models::{Config, Model, Query};
 use crate::stats::Spread;
 
 /// The last values, oldest first, and then the exogenous inputs of the step to come.
@@ -11,8 +11,6 @@ use crate::stats::Spread;
 pub(crate) struct Window {
     pub lags: usize,
     pub inputs: Vec<f64>,
-    /// The inputs and the value of the step before.
-    pub before: Vec<f64>,
     /// For each lag, whether it is a forecast or padding and not an observation.
     pub is_made_up: Vec<bool>,
     /// Steps taken, up to `lags`.
@@ -21,8 +19,7 @@ pub(crate) struct Window {
 
 impl Window {
     pub fn new(lags: usize, exog: usize) -> Self {
-        let (inputs, before) = (vec![0.0; lags + exog], vec![0.0; lags + exog + 1]);
-        Self { lags, inputs, before, is_made_up: vec![true; lags], filled: 0 }
+        Self { lags, inputs: vec![0.0; lags + exog], is_made_up: vec![true; lags], filled: 0 }
     }
 
     pub fn lags(&self) -> usize {
@@ -30,17 +27,14 @@ impl Window {
     }
 
     pub fn fits(&self, exog: usize) -> bool {
-        let lengths = [self.is_made_up.len(), self.inputs.len(), self.before.len()];
-        self.lags > 0
-            && self.filled <= self.lags
-            && lengths == [self.lags, self.lags + exog, self.lags + exog + 1]
+        let lengths = [self.is_made_up.len(), self.inputs.len()];
+        self.lags > 0 && self.filled <= self.lags && lengths == [self.lags, self.lags + exog]
     }
 
     /// The next value. Until the filter has learned, or if it cannot say, that is the last one.
     pub fn predict(&mut self, filter: &Model, exog: &[f64]) -> f64 {
         self.inputs[self.lags..].copy_from_slice(exog);
-        let guess =
-            (filter.n_samples_seen() > 0).then(|| filter.predict_after(&self.before, &self.inputs).ok());
+        let guess = (filter.n_samples_seen() > 0).then(|| filter.predict_row(Query::Any, &self.inputs).ok());
         guess.flatten().unwrap_or(self.inputs[self.lags - 1])
     }
 
@@ -55,9 +49,6 @@ impl Window {
     }
 
     pub fn push(&mut self, value: f64, is_observed: bool) {
-        let (inputs, last) = self.before.split_at_mut(self.inputs.len());
-        inputs.copy_from_slice(&self.inputs);
-        last[0] = value;
         self.inputs.copy_within(1..self.lags, 0);
         self.inputs[self.lags - 1] = value;
         self.is_made_up.rotate_left(1);
@@ -78,7 +69,7 @@ impl Window {
 
 /// A small kernel filter that calibrates itself.
 pub(super) fn pilot() -> Result<Model> {
-    Config::new(Krlst { forgetting: 0.99999, regularization: 3e-3 }).max_centers(100).build()
+    Config::new(Krlst { forgetting: Some(0.99999), regularization: Some(3e-3) }).max_centers(100).build()
 }
 
 /// The number of lags at which a small kernel filter or a linear one predicts `steps` best.

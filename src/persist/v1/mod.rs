@@ -3,8 +3,11 @@
 //! It turns data into data, and knows nothing of today's models, so it never has to change. The
 //! result is read and checked as any other file is. Its working state has revision 1.
 
+mod tuned;
+
 use rmpv::{Value, ValueRef};
 
+use self::tuned::{calibration, ensemble};
 use super::container::{Reader, Writer};
 use super::field::{COUNT, Field};
 use super::plain::{Plain, list, merged, named, numbers, record, working};
@@ -14,25 +17,8 @@ use crate::memory::check_allocation;
 /// The forecaster's scored horizons.
 const HORIZONS: [usize; 16] = [1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40, 56, 80, 120, 180, 256];
 
-/// AutoFilter's teams, each with its name in format 2 and the forms of its members.
-const TEAMS: [(&str, &str, &[&str]); 4] = [
-    ("veterans", "current", VETERANS),
-    ("scouts", "recent", &["linear", "kernel"]),
-    ("elders", "lasting", &["kernel on change"]),
-    ("shelf", "earlier", VETERANS),
-];
-const VETERANS: &[&str] = &[
-    "linear",
-    "linear",
-    "autoregressive",
-    "differences",
-    "level",
-    "kernel on residual",
-    "kernel",
-    "kernel on residual",
-    "kernel",
-    "kernel",
-];
+/// The usual waits in which a centre's significance faded by a factor of e.
+const EVICTION_HORIZON: f64 = 32.0;
 
 pub(super) fn migrate(payload: &[u8]) -> Result<Vec<u8>> {
     // A float of 9 bytes is decoded into 32, in a list with room to spare.
@@ -95,14 +81,23 @@ fn column(records: Field, name: &str) -> Result<Value> {
     records.items()?.map(|record| record.get(name).unchecked_number()).collect::<Result<Vec<_>>>()?.write()
 }
 
-/// The rows of a ring, oldest first, as a table for each group of columns.
-fn rows(ring: Field, groups: &[(&'static str, usize)]) -> Result<Value> {
+/// The rows of a ring of this width, oldest first.
+fn unwound(ring: Field, width: usize) -> Result<Vec<f64>> {
     let mut values = floats(ring.get("values"))?;
-    let total: usize = groups.iter().map(|(_, width)| width).sum();
-    let start = ring.get("oldest").read::<usize>()?.saturating_mul(total);
-    let is_whole = total > 0 && values.len().is_multiple_of(total) && start <= values.len();
-    ensure!(is_whole && ring.get("width").read::<usize>()? == total, "a ring of rows is malformed");
+    let start = ring.get("oldest").read::<usize>()?.saturating_mul(width);
+    let is_whole = width > 0 && values.len().is_multiple_of(width) && start <= values.len();
+    ensure!(is_whole && ring.get("width").read::<usize>()? == width, "a ring of rows is malformed");
     values.rotate_left(start);
+    Ok(values)
+}
+
+/// The rows of a ring, as a table for each group of columns.
+fn rows(ring: Field, groups: &[(&'static str, usize)]) -> Result<Value> {
+    tables(&unwound(ring, groups.iter().map(|(_, width)| width).sum())?, groups)
+}
+
+fn tables(values: &[f64], groups: &[(&'static str, usize)]) -> Result<Value> {
+    let total = groups.iter().map(|(_, width)| width).sum();
     let mut end = 0;
     let tables = groups.iter().map(|&(name, width)| {
         end += width;
@@ -191,7 +186,7 @@ fn model_of(saved: Field, complex_inputs: bool) -> Result<Value> {
         let engine = variant(engine)?;
         let state = match (engine.name(), algorithm.name()) {
             ("Calibrated", _) => record! { calibration: calibration(engine, shape) },
-            (_, "Auto") => record! { mixture: mixture(pair(variant(engine)?)?.1, shape) },
+            (_, "Auto") => record! { ensemble: ensemble(pair(variant(engine)?)?.1, shape) },
             _ => record! { filter: filter(engine) },
         };
         merged(copy(shape), state)
@@ -245,7 +240,7 @@ fn rest_of_state(name: &str, state: Field) -> Result<Value> {
         merged(record! { inverse_factor: packed(basis.get("inverse")), working: working(1, diagonal) }, rest)
     };
     match name {
-        "Lms" | "Nlms" => record! { weights: packed(state.get("values")) },
+        "Lms" | "Nlms" => record! { weights: packed(state.get("values")), energy: &0.0, samples: &0.0 },
         "Rls" => record! {
             weights: packed(state.get("weights").get("values")),
             inverse_factor: packed(state.get("inverse")),
@@ -321,6 +316,7 @@ fn dictionary(saved: Field) -> Result<Value> {
             significance: table(notes, notes + 1),
             last_used: table(notes + 1, notes + 2),
             samples: copy(budget.get("now")),
+            horizon: &EVICTION_HORIZON,
         };
         merged(notes, copy_fields(budget, &["usual_wait", "weight"]))
     });
@@ -338,56 +334,6 @@ fn quantizer(saved: Field) -> Result<Value> {
         merged(copy_fields(centers.get("spec").get("shape"), &["features"]), dictionary(centers))
     });
     record! { size: copy(saved.get("size")), learned: learned }
-}
-
-fn scales(saved: Field) -> Result<Value> {
-    // The gain of a tiny column could overflow.
-    let gains = floats(saved.get("gains"))?.into_iter().map(|gain| gain.clamp(f64::MIN, f64::MAX));
-    record! {
-        levels: column(saved.get("spreads"), "level"),
-        deviations: column(saved.get("spreads"), "deviation"),
-        gains: numbers(gains),
-    }
-}
-
-fn calibration(saved: Field, shape: Field) -> Result<Value> {
-    let stage = |stage: Field| {
-        record! {
-            scales: scales(stage.get("scales")),
-            filter: filter(stage.get("filter")),
-            samples: copy(stage.get("experience")),
-        }
-    };
-    record! {
-        current: stage(saved.get("stage")),
-        earlier: saved.get("shelf").present().map(stage),
-        rows: samples(saved.get("window"), shape),
-        working: working(1, copy(saved.get("watch"))),
-    }
-}
-
-fn mixture(saved: Field, shape: Field) -> Result<Value> {
-    let ensembles = TEAMS.into_iter().filter_map(|(old_name, name, forms)| {
-        Some(merged(record! { name: name }, ensemble(saved.get(old_name).present()?, forms)))
-    });
-    let state = copy_fields(saved, &["records", "is_shaken", "now", "since", "built", "due", "doubt"]);
-    record! { rows: samples(saved.get("history"), shape), ensembles: list(ensembles), working: working(1, state) }
-}
-
-fn ensemble(team: Field, forms: &[&str]) -> Result<Value> {
-    let members = team.get("members").items()?.zip(forms).map(|(member, &form)| {
-        record! { form: form, metric: copy(member.get("metric")), filter: filter(member.get("filter")) }
-    });
-    let resting = list(team.get("members").items()?.map(|member| copy(member.get("is_resting"))));
-    record! {
-        scales: scales(team.get("scales")),
-        limits: copy(team.get("limits")),
-        target_ranges: &floats(team.get("ranges"))?,
-        linear_fit: copy(team.get("linear_fit").get("values")),
-        samples: copy(team.get("experience")),
-        members: list(members),
-        working: working(1, record! { resting: resting, passed_over: copy(team.get("passed_over")) }),
-    }
 }
 
 fn forecaster(saved: Field) -> Result<Value> {
