@@ -51,7 +51,7 @@ def without_working_state(data):
 
 
 def schema(documents):
-    """One line for each field, under the name of the record or algorithm that holds it, with the types that it has."""
+    """One line for each field, under the record or the algorithm that holds it, with its types."""
     names = {bytes: "numbers", dict: "record", str: "text", type(None): "nil"}
     found = {}
     for document in documents:

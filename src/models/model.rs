@@ -97,16 +97,19 @@ impl Model {
 
     /// The prediction for the next sample, which is what [`update`](Self::update) would return.
     pub fn predict_one<'a>(&self, x: impl AsArray<'a, f64, Ix1>) -> Result<f64> {
-        self.predict_row(Query::Next, &contiguous(x.into().insert_axis(Axis(0))))
+        let x = contiguous(x.into().insert_axis(Axis(0)));
+        let mut prediction = [0.0];
+        check_row("x", &x)?;
+        self.check_shape(Shape { features: x.len(), outputs: 1 })?;
+        self.predict_slice(Query::Next, &x, &mut prediction, None)?;
+        Ok(prediction[0])
     }
 
-    #[inline]
-    pub(super) fn predict_row(&self, query: Query, x: &[f64]) -> Result<f64> {
-        let mut prediction = [0.0];
-        check_row("x", x)?;
+    /// The prediction at `x`, as the sample after one whose target was `last`.
+    pub(super) fn predict_after(&self, last: f64, x: &[f64]) -> Result<f64> {
+        let Some((_, Engine::Auto(regimes))) = &self.started else { return self.predict_one(x) };
         self.check_shape(Shape { features: x.len(), outputs: 1 })?;
-        self.predict_slice(query, x, &mut prediction, None)?;
-        Ok(prediction[0])
+        regimes.current.model.predict_after(&regimes.current.history, last, x)
     }
 
     /// The prediction for each row, as a function of that row alone. A model that has learned nothing predicts 0.

@@ -214,18 +214,26 @@ impl Ensemble {
         }
     }
 
+    /// The prediction of one output at `x`, as the sample after one whose target was `last`.
+    pub fn predict_after(&self, history: &History, last: f64, x: &[f64]) -> Result<f64> {
+        let mut results = [[0.0; 2]];
+        WORKSPACE.with_borrow_mut(|workspace| {
+            self.predict_rows(history, Query::Next, &[last], x, &mut results, workspace)
+        })?;
+        Ok(results[0][0])
+    }
+
     /// Writes a mean and a deviation for each row and output.
     fn predict_rows(
         &self,
         history: &History,
         query: Query,
+        last_y: &[f64],
         rows: &[f64],
         results: &mut [[f64; 2]],
         workspace: &mut Workspace,
     ) -> Result<()> {
         let Shape { features, outputs } = self.memory.shape;
-        let mut last_y = Vec::new();
-        self.memory.last_targets(history, &mut last_y);
         for (x, results) in rows.chunks_exact(features).zip(results.chunks_exact_mut(outputs)) {
             self.ask_globals(history, x, workspace)?;
             if query == Query::Any && self.heads.iter().any(|[any, _]| any.blend.weights[RECENT] > 0.0) {
@@ -234,7 +242,7 @@ impl Ensemble {
             self.ask_local(
                 history,
                 query,
-                Row { x, y: &[], last_y: &last_y, time: self.memory.now },
+                Row { x, y: &[], last_y, time: self.memory.now },
                 Search::ALL,
                 workspace,
             );
@@ -291,12 +299,15 @@ impl Tuned for Ensemble {
         /// The rows of one thread's task.
         const CHUNK: usize = 32;
         let Shape { features, outputs } = self.memory.shape;
+        let mut last_y = Vec::new();
+        self.memory.last_targets(history, &mut last_y);
         // What a task fails to write stays NaN, which the model reports.
         let mut results = vec![[f64::NAN; 2]; means.len()];
         threads::for_each(&mut results, CHUNK * outputs, |task, results| {
             let rows = &rows[task * CHUNK * features..][..results.len() / outputs * features];
-            let _ = WORKSPACE
-                .with_borrow_mut(|workspace| self.predict_rows(history, query, rows, results, workspace));
+            let _ = WORKSPACE.with_borrow_mut(|workspace| {
+                self.predict_rows(history, query, &last_y, rows, results, workspace)
+            });
         });
         means.iter_mut().zip(&results).for_each(|(mean, result)| *mean = result[0]);
         deviations.into_iter().flatten().zip(&results).for_each(|(deviation, result)| *deviation = result[1]);

@@ -3,7 +3,7 @@
 use super::history::Step;
 use crate::error::Result;
 use crate::filters::{Krlst, Rls};
-use crate::models::{Config, Model, Query};
+use crate::models::{Config, Model};
 use crate::stats::Spread;
 
 /// The last values, oldest first, and then the exogenous inputs of the step to come.
@@ -34,7 +34,8 @@ impl Window {
     /// The next value. Until the filter has learned, or if it cannot say, that is the last one.
     pub fn predict(&mut self, filter: &Model, exog: &[f64]) -> f64 {
         self.inputs[self.lags..].copy_from_slice(exog);
-        let guess = (filter.n_samples_seen() > 0).then(|| filter.predict_row(Query::Any, &self.inputs).ok());
+        let guess = (filter.n_samples_seen() > 0)
+            .then(|| filter.predict_after(self.inputs[self.lags - 1], &self.inputs).ok());
         guess.flatten().unwrap_or(self.inputs[self.lags - 1])
     }
 
