@@ -1,64 +1,76 @@
-"""AutoFilter() beside the best of River's regressors, picked with hindsight for each stream.
+"""AutoFilter() on real tables, beside River's forests and LightGBM, all with their defaults.
 
-    python benches/accuracy.py [NAME=FILE ...]
+    python benches/accuracy.py FOLDER
 
-Each sample is predicted before it is learned. The score is the mean squared error over the variance
-in the second half, in dB. A file holds a series, which is predicted from its last 10 values.
+Each .npz file of the folder holds one table, as `X` and `y`, in the order in which it was published.
+Scores are the mean squared error over the variance, in dB.
 """
 
 import sys
 import time
+from pathlib import Path
 
+import lightgbm
 import numpy as np
 import rkaf
-from river import forest, linear_model, neighbors, preprocessing, tree
-from rkaf.datasets import embed, lorenz, mackey_glass, switching_series
+from river import forest
 
-RIVALS = [
-    linear_model.LinearRegression,
-    linear_model.BayesianLinearRegression,
-    neighbors.KNNRegressor,
-    tree.HoeffdingTreeRegressor,
-    lambda: forest.ARFRegressor(seed=0),
-    lambda: forest.AMFRegressor(seed=0),
-]
+REFITS = 20
 
 
-def streams():
-    rng = np.random.default_rng(0)
-    X, noise = rng.normal(size=(2000, 10)), 0.1 * rng.normal(size=2000)
-    yield "Mackey-Glass", *embed(mackey_glass(2000), 7)
-    yield "Lorenz, noisy", *embed(lorenz(2000, noise=0.1), 5)
-    yield "Switching", *embed(switching_series(2000, switch_at=1200), 2)
-    yield "2 of 10 features count", X, np.sin(2 * X[:, 0]) + X[:, 1] ** 2 + noise
-    yield "Step function", X[:, :3], np.sign(X[:, 0]) + (X[:, 1] > 0.5) + noise
-    yield "Linear", X, X @ np.arange(10) + noise
-    yield "Noise", X, noise
-    for name, path in (argument.split("=", 1) for argument in sys.argv[1:]):
-        yield name, *embed(np.loadtxt(path), 10)
+def decibels(guesses, y):
+    return 10 * np.log10(np.mean((guesses - y) ** 2) / y.var())
 
 
-def progressive(regressor, X, y):
-    model = preprocessing.StandardScaler() | preprocessing.TargetStandardScaler(regressor)
+def boosted(X, y):
+    return lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(X, y))
+
+
+def refitted(X, y):
+    """Each twentieth of the stream is predicted from all before it."""
+    ends = np.linspace(0, len(y), REFITS + 1).astype(int)
+    parts = [boosted(X[:start], y[:start]).predict(X[start:end]) for start, end in zip(ends[1:], ends[2:])]
+    return np.concatenate([np.zeros(ends[1]), *parts])
+
+
+def progressive(model, X, y):
+    guesses = []
     for x, target in zip((dict(enumerate(row)) for row in X.tolist()), y.tolist()):
-        yield model.predict_one(x) or 0.0
+        guesses.append(model.predict_one(x) or 0.0)
         model.learn_one(x, target)
+    return np.array(guesses)
 
 
-def measure(run, X, y):
-    start = time.perf_counter()
-    errors = (np.fromiter(run(X, y), float) - y)[len(y) // 2 :]
-    taken = time.perf_counter() - start
-    return 10 * np.log10(np.mean(errors**2) / y[len(y) // 2 :].var()), 1e6 * taken / len(y)
+RIVALS = {
+    "LightGBM": refitted,
+    "ARF": lambda X, y: progressive(forest.ARFRegressor(seed=1), X, y),
+    "AMF": lambda X, y: progressive(forest.AMFRegressor(seed=1), X, y),
+}
 
 
-def rival(regressor, X, y):
-    return *measure(lambda X, y: progressive(regressor, X, y), X, y), type(regressor).__name__
+def stream(run, X, y):
+    """The score on the second half, and the microseconds for one row."""
+    start = time.process_time()
+    guesses = run(X, y)
+    return decibels(guesses[len(y) // 2 :], y[len(y) // 2 :]), 1e6 * (time.process_time() - start) / len(y)
+
+
+def row(path):
+    X, y = (np.load(path)[name].astype(float) for name in "Xy")
+    ours, micros = stream(rkaf.AutoFilter().run, X, y)
+    amf_micros = stream(RIVALS["AMF"], X, y)[1]
+    with_last_target = np.c_[X, np.r_[y[0], y[:-1]]]
+    best = min((stream(run, table, y)[0], name) for name, run in RIVALS.items() for table in (X, with_last_target))
+    cut = 3 * len(y) // 4
+    models = rkaf.AutoFilter().fit(X[:cut], y[:cut]), boosted(X[:cut], y[:cut])
+    frozen = [f"{decibels(model.predict(X[cut:]), y[cut:]):.1f}" for model in models]
+    size = f"{len(y):,} × {X.shape[1]}"
+    return [path.stem, size, f"{ours:.1f}", f"{best[0]:.1f} {best[1]}", *frozen, f"{micros:.0f}", f"{amf_micros:.0f}"]
 
 
 if __name__ == "__main__":
-    print("| Stream | AutoFilter, dB | µs | River's best, dB | µs | Which |\n|---|--:|--:|--:|--:|---|")
-    for name, X, y in streams():
-        ours = measure(rkaf.AutoFilter().run, X, y)
-        best = min(rival(make(), X, y) for make in RIVALS)
-        print(f"| {name} | {ours[0]:.1f} | {ours[1]:.0f} | {best[0]:.1f} | {best[1]:.0f} | {best[2]} |")
+    rkaf.set_num_threads(1)
+    print("| Table | Size | Stream | Best rival | Frozen | LightGBM | µs | AMF, µs |")
+    print("|---|--:|--:|---|--:|--:|--:|--:|")
+    for path in sorted(Path(sys.argv[1]).glob("*.npz")):
+        print("|", " | ".join(row(path)), "|", flush=True)

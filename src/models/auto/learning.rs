@@ -6,7 +6,8 @@
 
 use super::local::{Context, REFRESH_EVERY, Search, Task};
 use super::memory::Row;
-use super::{Ensemble, GLOBALS, Head, LOCAL, Query, Tuned, Workspace};
+use super::prediction::Workspace;
+use super::{Ensemble, GLOBALS, Head, LOCAL, Query, Tuned};
 use crate::data::{Batch, Sample, Shape};
 use crate::error::Result;
 use crate::stats::{History, draw};

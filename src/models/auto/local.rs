@@ -70,8 +70,9 @@ pub(super) struct Context<'a> {
 #[derive(Default)]
 pub(super) struct Workspace {
     search: index::Scratch,
-    /// For the row at hand, and for those that were scanned ahead.
-    scans: [Scan; 2],
+    /// For the row at hand, and for those that each learner has scanned ahead.
+    scan: Scan,
+    ahead: [Scan; 2],
     places: Vec<usize>,
     process: Process,
     gradient: Parameters,
@@ -104,16 +105,18 @@ impl Local {
         rows: impl ExactSizeIterator<Item = Row<'a>> + Clone,
         workspace: &mut Workspace,
     ) {
-        self.index.scan(memory, rows, &mut workspace.scans[1], &mut workspace.search);
+        self.index.scan(memory, rows, &mut workspace.ahead[self.query as usize], &mut workspace.search);
     }
 
     /// Predicts at `row` from its neighbours among the stored rows.
     pub(super) fn predict(&self, context: Context, row: Row, neighbors: Search, workspace: &mut Workspace) {
         let Context { memory, scales, history } = context;
-        let Workspace { search, scans: [scan, ahead], places, process, means, variances, .. } = workspace;
+        let Workspace { search, scan, ahead, places, process, means, variances, .. } = workspace;
         let Shape { features, outputs } = memory.shape;
         let nearest = match neighbors {
-            Search::Ahead(number) => self.index.nearest(memory, (ahead, number), 0..0, search),
+            Search::Ahead(number) => {
+                self.index.nearest(memory, (&mut ahead[self.query as usize], number), 0..0, search)
+            }
             Search::Without(excluded) => {
                 self.index.scan(memory, [row].into_iter(), scan, search);
                 self.index.nearest(memory, (scan, 0), excluded, search)

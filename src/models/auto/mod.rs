@@ -9,18 +9,16 @@ mod local;
 mod memory;
 mod metric;
 mod parameters;
+mod prediction;
 mod process;
 mod relevance;
 
-use std::cell::RefCell;
-
 pub(crate) use index::{Index, Projection};
 pub(crate) use local::Local;
-use local::{Context, Search};
 pub(crate) use memory::Memory;
-use memory::Row;
 pub(crate) use metric::Metric;
 pub(crate) use parameters::{LOG_COVARIANCE, LOG_SCALES, Parameters};
+use prediction::WORKSPACE;
 #[cfg(feature = "python")]
 pub(crate) use process::{NEIGHBORS, Process};
 
@@ -28,8 +26,7 @@ use super::calibration::{Calibrator, Setting};
 use super::{Config, Query, Tuned};
 use crate::data::{Batch, Shape};
 use crate::error::{Result, require};
-use crate::filters::{Krlst, Rls, Running};
-use crate::linalg::Vector;
+use crate::filters::{Krlst, Rls};
 use crate::stats::{Blend, ErrorBars, History, PERIOD, Scales};
 use crate::threads;
 
@@ -62,28 +59,6 @@ pub(crate) struct Ensemble {
 pub(crate) struct Head {
     pub blend: Blend,
     pub error_bars: ErrorBars,
-}
-
-/// What the members say of one row, and the room to work it out.
-#[derive(Default)]
-struct Workspace {
-    local: local::Workspace,
-    /// For each output, each member's prediction, and the local learner's deviation.
-    means: Vec<[f64; MEMBERS.len()]>,
-    deviations: Vec<f64>,
-    /// For each output, the share of the linear member's departure from the level that is kept.
-    trust: Vec<f64>,
-    /// The row as the linear member takes it: standardised.
-    z: Vec<f64>,
-    /// The predictions of one global member, and the last targets.
-    outputs: Vec<f64>,
-    last_y: Vec<f64>,
-    vectors: [Vector; 2],
-}
-
-thread_local! {
-    /// One for each thread, so that a model holds only what it has learned.
-    static WORKSPACE: RefCell<Workspace> = RefCell::default();
 }
 
 impl Ensemble {
@@ -151,122 +126,6 @@ impl Ensemble {
             .map(|(member, name)| (name, weight(member) / self.heads.len() as f64))
             .collect()
     }
-
-    fn context<'a>(&'a self, history: &'a History) -> Context<'a> {
-        Context { memory: &self.memory, scales: &self.scales, history }
-    }
-
-    /// Readies the workspace for the inputs `x`. The linear member is trusted less as its own variance
-    /// there grows beside the target's, as it does when a still or collinear column moves.
-    fn begin(&self, x: &[f64], workspace: &mut Workspace) {
-        let Workspace { means, deviations, trust, z, outputs, vectors, .. } = workspace;
-        let stage = &self.globals[1].stage;
-        stage.scale(x.len(), x, z);
-        let leverage =
-            if let Running::Rls(rls) = &stage.filter { rls.0.leverage(&rls.1, z, vectors) } else { 0.0 };
-        trust.clear();
-        trust.extend(stage.losses.iter().map(|loss| (1.0 + leverage * loss).recip()));
-        means.resize(trust.len(), Default::default());
-        deviations.resize(trust.len(), 0.0);
-        outputs.resize(trust.len(), 0.0);
-    }
-
-    fn ask_globals(&self, history: &History, x: &[f64], workspace: &mut Workspace) -> Result<()> {
-        self.begin(x, workspace);
-        for (index, member) in self.globals.iter().enumerate() {
-            member.stage.predict(history, x, &mut workspace.outputs, None)?;
-            workspace.enter_global(history, index);
-        }
-        Ok(())
-    }
-
-    /// Asks a local learner, which can then descend.
-    fn ask_local(
-        &self,
-        history: &History,
-        query: Query,
-        row: Row,
-        search: Search,
-        workspace: &mut Workspace,
-    ) {
-        let Workspace { local, means, deviations, .. } = workspace;
-        self.locals[query as usize].predict(self.context(history), row, search, local);
-        for (output, spread) in self.scales.spreads[row.x.len()..].iter().enumerate() {
-            means[output][LOCAL] =
-                history.confined(output, spread.level + spread.deviation * local.means[output]);
-            if query == Query::Next {
-                means[output][RECENT] = row.last_y[output];
-            }
-            deviations[output] = spread.resolution(local.variances[output].sqrt());
-        }
-    }
-
-    /// Asks the member that follows a drift, for any row.
-    fn ask_recent(&self, history: &History, x: &[f64], search: Search, workspace: &mut Workspace) {
-        let Workspace { local, means, outputs: levels, .. } = workspace;
-        let spreads = &self.scales.spreads[x.len()..];
-        levels.iter_mut().zip(spreads).for_each(|(level, spread)| *level = spread.level);
-        let row = Row { x, y: &[], last_y: levels, time: self.memory.now };
-        self.locals[Query::Next as usize].predict(self.context(history), row, search, local);
-        for (output, spread) in spreads.iter().enumerate() {
-            means[output][RECENT] =
-                history.confined(output, spread.level + spread.deviation * local.means[output]);
-        }
-    }
-
-    /// The prediction of one output at `x`, as the sample after one whose target was `last`.
-    pub fn predict_after(&self, history: &History, last: f64, x: &[f64]) -> Result<f64> {
-        let mut results = [[0.0; 2]];
-        WORKSPACE.with_borrow_mut(|workspace| {
-            self.predict_rows(history, Query::Next, &[last], x, &mut results, workspace)
-        })?;
-        Ok(results[0][0])
-    }
-
-    /// Writes a mean and a deviation for each row and output.
-    fn predict_rows(
-        &self,
-        history: &History,
-        query: Query,
-        last_y: &[f64],
-        rows: &[f64],
-        results: &mut [[f64; 2]],
-        workspace: &mut Workspace,
-    ) -> Result<()> {
-        let Shape { features, outputs } = self.memory.shape;
-        for (x, results) in rows.chunks_exact(features).zip(results.chunks_exact_mut(outputs)) {
-            self.ask_globals(history, x, workspace)?;
-            if query == Query::Any && self.heads.iter().any(|[any, _]| any.blend.weights[RECENT] > 0.0) {
-                self.ask_recent(history, x, Search::ALL, workspace);
-            }
-            self.ask_local(
-                history,
-                query,
-                Row { x, y: &[], last_y, time: self.memory.now },
-                Search::ALL,
-                workspace,
-            );
-            for (output, (result, heads)) in results.iter_mut().zip(&self.heads).enumerate() {
-                let Head { blend, error_bars } = &heads[query as usize];
-                *result = [
-                    blend.mix(&workspace.means[output]),
-                    error_bars.calibrate(workspace.deviations[output], &workspace.z),
-                ];
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Workspace {
-    /// Takes `outputs` as the predictions of the kernel filter, 0, or of the linear one, 1.
-    fn enter_global(&mut self, history: &History, index: usize) {
-        for (output, spread) in history.target_spreads().iter().enumerate() {
-            let trust = [1.0, self.trust[output]][index];
-            self.means[output][GLOBALS + index] =
-                spread.level + trust * (self.outputs[output] - spread.level);
-        }
-    }
 }
 
 impl Tuned for Ensemble {
@@ -296,11 +155,13 @@ impl Tuned for Ensemble {
         means: &mut [f64],
         deviations: Option<&mut [f64]>,
     ) -> Result<()> {
-        /// The rows of one thread's task.
-        const CHUNK: usize = 32;
+        /// The rows of one thread's task, which share a scan of the index.
+        const CHUNK: usize = 8;
         let Shape { features, outputs } = self.memory.shape;
-        let mut last_y = Vec::new();
-        self.memory.last_targets(history, &mut last_y);
+        let mut last_y: Vec<_> = self.scales.spreads[features..].iter().map(|spread| spread.level).collect();
+        if query == Query::Next {
+            self.memory.last_targets(history, &mut last_y);
+        }
         // What a task fails to write stays NaN, which the model reports.
         let mut results = vec![[f64::NAN; 2]; means.len()];
         threads::for_each(&mut results, CHUNK * outputs, |task, results| {

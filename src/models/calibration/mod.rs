@@ -17,8 +17,10 @@ use crate::error::Result;
 use crate::filters::Algorithm;
 use crate::stats::{History, PERIOD, Scales};
 
-/// A candidate learns this many rows for each row of the stream.
+/// A candidate learns up to this many rows for each row of the stream. Past this many features it
+/// learns fewer, so that no short run of wide rows takes long.
 const PACE: usize = 8;
+const NARROW: usize = 64;
 /// Errors on fewer rows than this say nothing of the settings.
 const LEAST_ROWS: u64 = 24;
 /// On `n` rows, new settings must lower the RMS error by this share over `√n`, to be more than luck.
@@ -209,7 +211,7 @@ impl Calibrator {
     }
 
     fn tune(&mut self, history: &History) -> Result<()> {
-        let mut allowance = PACE * PERIOD as usize;
+        let mut allowance = (PACE * NARROW / history.shape.features).clamp(2, PACE) * PERIOD as usize;
         let Some(mut candidate) =
             self.candidate.take().map_or_else(|| self.propose(history), |candidate| Ok(Some(candidate)))?
         else {

@@ -17,6 +17,7 @@ const MOST_LOSS: f64 = 1e100;
 const DIVERGENCE: f64 = 1e5;
 /// The nanoseconds of work in one call, so that a large filter still answers to Ctrl-C.
 const PIECE: usize = 1 << 24;
+const LEAST_BLOCK: usize = 32;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Stage {
@@ -93,8 +94,8 @@ impl Stage {
             let mut done = 1;
             match probes {
                 Some(probes) => has_followed = learner.step_probed(&mut scaled.sample(0), probes)?,
-                // Blocks do not pay while the dictionary is young.
-                None if rows == 1 || history.is_complete() => {
+                // Blocks do not pay for a few rows, or while the dictionary is young.
+                None if rows < LEAST_BLOCK || history.is_complete() => {
                     done = scaled.step_through(rows, |sample| learner.step(sample))?
                 }
                 None => done = advance_all(&mut self.filter, &mut scaled)?,
