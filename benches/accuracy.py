@@ -60,12 +60,22 @@ def row(path):
     ours, micros = stream(rkaf.AutoFilter().run, X, y)
     amf_micros = stream(RIVALS["AMF"], X, y)[1]
     with_last_target = np.c_[X, np.r_[y[0], y[:-1]]]
-    best = min((stream(run, table, y)[0], name) for name, run in RIVALS.items() for table in (X, with_last_target))
+    best = min(
+        (stream(run, table, y)[0], name) for name, run in RIVALS.items() for table in (X, with_last_target)
+    )
     cut = 3 * len(y) // 4
     models = rkaf.AutoFilter().fit(X[:cut], y[:cut]), boosted(X[:cut], y[:cut])
     frozen = [f"{decibels(model.predict(X[cut:]), y[cut:]):.1f}" for model in models]
     size = f"{len(y):,} × {X.shape[1]}"
-    return [path.stem, size, f"{ours:.1f}", f"{best[0]:.1f} {best[1]}", *frozen, f"{micros:.0f}", f"{amf_micros:.0f}"]
+    return [
+        path.stem,
+        size,
+        f"{ours:.1f}",
+        f"{best[0]:.1f} {best[1]}",
+        *frozen,
+        f"{micros:.0f}",
+        f"{amf_micros:.0f}",
+    ]
 
 
 if __name__ == "__main__":

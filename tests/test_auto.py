@@ -191,3 +191,10 @@ def test_relevance_has_one_share_for_each_complex_feature():
     X = normal[:800, :6].copy().view(complex)
     assert rkaf.AutoFilter().fit(X, X[:, 1] * abs(X[:, 1])).relevance_.round().tolist() == [0, 1, 0]
     assert not hasattr(rkaf.AutoFilter(), "relevance_")
+
+
+def test_error_bars_outlast_an_idle_stretch():
+    X, y = stream(1500, 2)
+    f = rkaf.AutoFilter().fit(X[:1000], y[:1000]).partial_fit(np.zeros((1000, 2)), np.zeros(1000))
+    for mean, std in (f.predict(X[1000:], return_std=True), f.run(X[1000:], y[1000:], return_std=True)):
+        assert np.mean(abs(mean - y[1000:]) < 1.645 * std) > 0.8

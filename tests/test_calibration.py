@@ -181,3 +181,20 @@ def test_linear_defaults_are_safe_in_any_units_and_through_pauses(cls, unit):
     guesses = cls().run(unit * X, 7 * y)
     assert_allclose(guesses, 7 * cls().run(X, y), atol=1e-9)
     assert abs(guesses / 7 - y)[1000:].max() < 0.1
+
+
+@pytest.mark.parametrize("loud", [slice(2000), slice(1)], ids=["a stretch", "a glitch"])
+@pytest.mark.parametrize("cls", [rkaf.LMS, rkaf.NLMS])
+def test_linear_defaults_go_on_adapting_after_loud_inputs(cls, loud):
+    X = np.random.default_rng(0).normal(size=(3000, 4))
+    X[loud] *= 1000
+    y = X @ [1, -1, 0.5, 2] * np.where(np.arange(3000) < 2000, 1, -1)
+    assert abs(cls().run(X, y) - y)[2500:].max() < 0.01
+
+
+@pytest.mark.parametrize("cls", [rkaf.QKLMS, rkaf.KRLST, rkaf.AutoFilter])
+def test_a_sentinel_target_that_recurs_is_not_learned_but_an_off_state_is(cls):
+    (X, y), chances = stream(3000, 2), np.random.default_rng(1).random(3000)
+    assert cls().fit(X, np.where(chances < 0.01, -9999, y)).score(X, y) > 0.95
+    X, y = np.c_[X, chances < 0.15], np.where(chances < 0.15, 0, 100 + y)
+    assert cls().fit(X, y).score(X, y) > 0.99

@@ -26,6 +26,9 @@ const FEW: usize = 64;
 const SQUARED: usize = 0;
 const PLACE: usize = 1;
 const SUMS: usize = 2;
+/// The distance to a nearest centre that was removed. Many inputs can lose theirs again and again, so
+/// the search waits for an input's turn.
+const LOST: f64 = -1.0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Probes {
@@ -108,19 +111,18 @@ impl Probes {
         }
     }
 
-    /// Spends the next input: writes its prediction and returns its nearest centre.
+    /// Spends the next input: writes its prediction and returns its nearest centre, if that is still known.
     #[inline(always)]
-    pub fn take(&mut self, prediction: &mut [f64]) -> Nearest {
+    pub fn take(&mut self, prediction: &mut [f64]) -> Option<Nearest> {
         let row = self.next;
         self.next += 1;
         let (fields, lane) = (self.fields(row), row % LANES);
         for (output, value) in prediction.iter_mut().enumerate() {
             *value = fields[SUMS + output].0[lane];
         }
-        Nearest {
-            slot: Slot::flat(fields[PLACE].0[lane].to_bits() as usize),
-            squared: fields[SQUARED].0[lane],
-        }
+        let squared = fields[SQUARED].0[lane];
+        (squared != LOST)
+            .then(|| Nearest { slot: Slot::flat(fields[PLACE].0[lane].to_bits() as usize), squared })
     }
 
     /// Follows a change of `steps` in the coefficients at `slot`, in a dictionary of one kernel. If
@@ -173,20 +175,16 @@ impl Probes {
     }
 
     /// Follows the removal of the centre that was at `slot`, apart from its coefficients.
-    pub(super) fn follow_removal(&mut self, dictionary: &mut Dictionary, slot: Slot) {
-        let (features, stride) = (self.shape.features, self.stride);
+    pub(super) fn follow_removal(&mut self, slot: Slot) {
         self.kept = 0;
         for row in if self.tracks_nearest { self.next..self.len } else { 0..0 } {
-            let (block, fields) = self.data[row / LANES * stride..].split_at_mut(features);
+            let fields = &mut self.data[row / LANES * self.stride + self.shape.features..];
             let lane = row % LANES;
-            let mut place = fields[PLACE].0[lane].to_bits() as usize;
+            let place = fields[PLACE].0[lane].to_bits() as usize;
             if place == slot.index {
-                let nearest = dictionary.search(&Member { block, lane }.coordinates().collect::<Vec<_>>());
-                (place, fields[SQUARED].0[lane]) = (nearest.slot.index, nearest.squared);
-            } else {
-                place -= usize::from(place > slot.index);
+                fields[SQUARED].0[lane] = LOST;
             }
-            fields[PLACE].0[lane] = f64::from_bits(place as u64);
+            fields[PLACE].0[lane] = f64::from_bits((place - usize::from(place > slot.index)) as u64);
         }
     }
 }

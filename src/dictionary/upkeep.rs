@@ -71,7 +71,7 @@ impl Dictionary {
         }
         self.remove(slot);
         if let Some(probes) = &mut probes {
-            probes.follow_removal(self, slot);
+            probes.follow_removal(slot);
         }
         let neighbor = neighbor.unwrap_or_else(|| self.search(center).slot);
         for (m, coefficients) in coefficients.chunks_exact(self.spec.shape.outputs).enumerate() {

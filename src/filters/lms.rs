@@ -1,6 +1,6 @@
 use super::mknlms_cs::normalised;
 use super::state::{Function, State, Weights};
-use super::{Family, Filter, parameters};
+use super::{Family, Filter, Loudness, parameters};
 use crate::data::Sample;
 use crate::dictionary::Spec;
 use crate::error::{Result, positive};
@@ -15,37 +15,14 @@ parameters! {
     }
 }
 
-/// The default step, times the mean of `|u|²`. It leaves a tenth more error than the noise.
+/// The default step, times the usual `|u|²`. It leaves a tenth more error than the noise.
 const RELATIVE_STEP: f64 = 0.2;
-/// One input counts in the mean as at most this many times the mean.
-const MOST_ENERGY: f64 = 100.0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct LmsState {
     pub weights: Weights,
-    /// The mean of `|u|²`, kept while a default depends on it, and the inputs other than 0 behind it.
-    pub energy: f64,
-    pub samples: f64,
-}
-
-impl LmsState {
-    /// The mean with one more input. It covers the whole stream, so that it outlasts a pause, and
-    /// discounts the first inputs polynomially, so that an outlier among them fades.
-    #[inline(always)]
-    pub(super) fn mean_with(&self, energy: f64) -> f64 {
-        let energy = if self.energy > 0.0 { energy.min(MOST_ENERGY * self.energy) } else { energy };
-        if energy > 0.0 {
-            self.energy + (energy - self.energy) * 4.0 / (self.samples + 4.0)
-        } else {
-            self.energy
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn keep_mean(&mut self, mean: f64, energy: f64) {
-        self.energy = mean;
-        self.samples += f64::from(energy > 0.0);
-    }
+    /// Kept while a default depends on it.
+    pub loudness: Loudness,
 }
 
 impl Filter for Lms {
@@ -59,18 +36,18 @@ impl Filter for Lms {
     fn step(&self, state: &mut LmsState, sample: &mut Sample) -> Result<()> {
         state.weights.predict(sample.x, sample.prediction);
         let energy = dot(sample.x, sample.x);
-        let mean = self.step_size.is_none().then(|| state.mean_with(energy));
-        let default = |mean: f64| normalised(1.0, energy.max(mean / RELATIVE_STEP));
-        let step_size = self.step_size.or(mean.map(default)).unwrap_or_default();
+        let loudness = self.step_size.is_none().then(|| state.loudness.with(energy, sample));
+        let default = |loudness: Loudness| normalised(1.0, energy.max(loudness.energy() / RELATIVE_STEP));
+        let step_size = self.step_size.or(loudness.map(default)).unwrap_or_default();
         state.weights.descend(sample.steps_along(step_size, energy)?, sample.x);
-        mean.inspect(|&mean| state.keep_mean(mean, energy));
+        loudness.inspect(|&loudness| state.loudness = loudness);
         Ok(())
     }
 }
 
 impl State for LmsState {
     fn new(spec: Spec) -> Result<Self> {
-        Ok(Self { weights: Weights::zeros(spec.shape)?, energy: 0.0, samples: 0.0 })
+        Ok(Self { weights: Weights::zeros(spec.shape)?, loudness: Loudness::default() })
     }
 
     fn function(&self) -> Function<'_> {

@@ -185,7 +185,9 @@ fn run_blocks<S: Simd>(
             let outcome = batch.sample(row).specialised(
                 #[inline(always)]
                 |sample| {
-                    let nearest = probes.take(sample.prediction);
+                    let nearest = probes
+                        .take(sample.prediction)
+                        .unwrap_or_else(|| out_of_line(|| dictionary.search(sample.x)));
                     apply(
                         rule,
                         dictionary,

@@ -5,6 +5,7 @@
 mod basis;
 mod family;
 mod local;
+mod loudness;
 mod parameters;
 mod registry;
 mod ridge;
@@ -36,6 +37,7 @@ pub(crate) use kap::KapState;
 pub(crate) use krls::KrlsState;
 pub(crate) use krlst::Posterior;
 pub(crate) use lms::LmsState;
+pub(crate) use loudness::Loudness;
 pub(crate) use parameters::Parameter;
 use parameters::parameters;
 pub(crate) use qkapa::QkapaState;

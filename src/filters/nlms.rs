@@ -1,6 +1,6 @@
 use super::lms::LmsState;
 use super::mknlms_cs::{check_normalised_step, normalised};
-use super::{Family, Filter, parameters};
+use super::{Family, Filter, Loudness, parameters};
 use crate::data::Sample;
 use crate::error::{Result, non_negative};
 use crate::simd::dot;
@@ -10,7 +10,7 @@ parameters! {
     Nlms {
         /// η, in (0, 2).
         step_size: f64 = 0.5,
-        /// ρ, at least 0. `None` for a fiftieth of the mean of `|u|²`, which is safe in any units.
+        /// ρ, at least 0. `None` for a fiftieth of the usual `|u|²`, which is safe in any units.
         regularization: Option<f64> = None,
     }
 }
@@ -30,12 +30,12 @@ impl Filter for Nlms {
     fn step(&self, state: &mut LmsState, sample: &mut Sample) -> Result<()> {
         state.weights.predict(sample.x, sample.prediction);
         let energy = dot(sample.x, sample.x);
-        let mean = self.regularization.is_none().then(|| state.mean_with(energy));
-        let default = |mean: f64| RELATIVE_REGULARIZATION * mean;
-        let regularization = self.regularization.or(mean.map(default)).unwrap_or_default();
+        let loudness = self.regularization.is_none().then(|| state.loudness.with(energy, sample));
+        let default = |loudness: Loudness| RELATIVE_REGULARIZATION * loudness.energy();
+        let regularization = self.regularization.or(loudness.map(default)).unwrap_or_default();
         let gain = normalised(self.step_size, regularization + energy);
         state.weights.descend(sample.steps_along(gain, energy)?, sample.x);
-        mean.inspect(|&mean| state.keep_mean(mean, energy));
+        loudness.inspect(|&loudness| state.loudness = loudness);
         Ok(())
     }
 }

@@ -13,8 +13,9 @@ use crate::stats::{Cusum, Detector, History, LULL_ROWS, PERIOD, RECENT, is_lull,
 
 /// Another model must have this many times less error to take over.
 const ADVANTAGE: f64 = 1.3;
-/// A challenger is dropped when it goes on having this many times more, or has had this many rows.
+/// A challenger is dropped when it goes on having this many times more.
 const HANDICAP: f64 = 1.1;
+/// The most rows of a challenger's trial. A regime that has had as many is a lasting one.
 const TRIAL_ROWS: u64 = 2048;
 /// It takes over only when some input has varied by this share of what it used to.
 const BREADTH: f64 = 0.5;

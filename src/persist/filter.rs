@@ -4,7 +4,7 @@ use rmpv::Value;
 
 use super::dictionary::{read_dictionary, write_dictionary};
 use super::field::{COUNT, FINITE, Field, NON_NEGATIVE, SAMPLE, SQUARE};
-use super::plain::{merged, numbers, record, working};
+use super::plain::{merged, numbers, plain, record, working};
 use super::rows::{Columns, read_rows, samples, write_rows};
 use crate::data::{Ring, Shape};
 use crate::dictionary::{Dictionary, Spec, Upkeep};
@@ -95,16 +95,17 @@ impl SavedState for Dictionary {
     }
 }
 
+plain!(Loudness { usual in SQUARE, recent in SQUARE, samples });
+
 impl SavedState for LmsState {
     fn write(&self) -> Result<Value> {
-        record! { weights: &self.weights.values, energy: &self.energy, samples: &self.samples }
+        record! { weights: &self.weights.values, loudness: &self.loudness }
     }
 
     fn read(state: Field, Spec { shape, .. }: Spec, _: &Algorithm) -> Result<Self> {
         Ok(Self {
             weights: read_weights(state.get("weights"), shape)?,
-            energy: state.get("energy").within(SQUARE).number()?,
-            samples: state.get("samples").within(COUNT).number()?,
+            loudness: state.get("loudness").read()?,
         })
     }
 }

@@ -3,18 +3,19 @@
 use rmpv::Value;
 
 use super::field::{ESTIMATE, Field, NON_NEGATIVE, SIZE};
-use super::plain::{merged, numbers, plain, record, working};
+use super::plain::{Plain, list, merged, numbers, plain, record, working};
 use super::rows::{read_rows, samples, write_rows};
 use crate::data::Shape;
 use crate::error::{Result, ensure};
 use crate::models::regimes::{Baseline, Challenger};
 use crate::models::{Config, Regime, Regimes, Tuned};
-use crate::stats::{Cusum, Detector, Fence, History, RECENT, Scales, Spread};
+use crate::stats::{Block, Cusum, Detector, Fence, History, RECENT, Scales, Spread};
 
 /// Of the working state: the recent errors, the evidence of a change, and any challenger.
 const REVISION: u64 = 2;
 
 plain!(Baseline { errors in SIZE, deviations in SIZE });
+plain!(Block { largest in SIZE, farthest in ESTIMATE, repeats });
 plain!(Cusum { sum in SIZE, age });
 plain!(Detector { recent_errors in SIZE, usual_errors in SIZE, periods, growth });
 
@@ -77,7 +78,7 @@ pub(super) fn write_history<M>(regime: &Regime<M>) -> Result<Value> {
     let state = record! {
         measured: &history.measured,
         settles: &history.settles,
-        largest: numbers(history.fences.iter().flat_map(|fence| fence.largest)),
+        blocks: list(history.fences.iter().map(|fence| fence.block.write())),
         due: &regime.due,
         errors: &regime.errors,
         last_errors: &regime.last_errors,
@@ -114,19 +115,13 @@ pub(super) fn read_history<M: Tuned>(
     let mut regime = Regime::new(read_model(&history)?, history);
     record.working(REVISION, |working| {
         let len = regime.history.len as f64;
-        let sizes = |name, count| working.get(name).within(SIZE).vector(count * shape.outputs);
-        let largest = sizes("largest", Fence::default().largest.len())?;
-        regime.errors = sizes("errors", 1)?;
-        regime.last_errors = sizes("last_errors", 1)?;
+        let blocks: Vec<Block> = working.get("blocks").read()?;
+        regime.errors = working.get("errors").within(SIZE).vector(shape.outputs)?;
+        regime.last_errors = working.get("last_errors").within(SIZE).vector(shape.outputs)?;
         regime.due = working.get("due").within((len + 1.0, len + M::STRIDE as f64)).read()?;
         regime.history.settles = working.get("settles").read()?;
         regime.history.measured = working.get("measured").within((0.0, len)).read()?;
-        regime
-            .history
-            .fences
-            .iter_mut()
-            .zip(largest.as_chunks().0)
-            .for_each(|(fence, largest)| fence.largest = *largest);
+        regime.history.fences.iter_mut().zip(blocks).for_each(|(fence, block)| fence.block = block);
         Ok(())
     })?;
     Ok(regime)

@@ -8,8 +8,9 @@ pub(crate) const PERIOD: u64 = 8;
 const MOST_EVIDENCE: f64 = 2.0;
 /// The evidence that decides.
 const THRESHOLD: f64 = 3.0;
-/// Errors must grow by this factor to count as a change, and the usual error covers this many periods.
+/// Errors must grow by this factor to count as a change.
 const GROWTH: f64 = 2.0;
+/// The periods that the usual error covers.
 const MEMORY: f64 = 64.0;
 /// An error below this share of the target's deviation is no reason to give up what was learned.
 const NEGLIGIBLE: f64 = 0.03;

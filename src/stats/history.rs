@@ -1,6 +1,5 @@
 //! What is kept of a stream: a uniform sample of all its rows, the latest rows, and each column's spread.
 
-use super::outliers::BLOCK;
 use super::{Fence, Spread, draw};
 use crate::data::{Ring, Shape};
 use crate::error::Result;
@@ -87,10 +86,7 @@ impl History {
             targets.copy_from_slice(y);
         }
         for ((fence, &spread), &target) in self.fences.iter_mut().zip(&self.spreads[x.len()..]).zip(y) {
-            if self.len.is_multiple_of(BLOCK) {
-                fence.largest = Default::default();
-            }
-            fence.note(spread, target);
+            fence.note(spread, target, self.len);
         }
     }
 

@@ -12,7 +12,7 @@ pub(crate) use blend::Blend;
 pub(crate) use change::{Cusum, Detector, LULL_ROWS, PERIOD, is_lull, log_ratio};
 pub(crate) use error_bars::ErrorBars;
 pub(crate) use history::{History, RECENT};
-pub(crate) use outliers::Fence;
+pub(crate) use outliers::{Block, Fence};
 pub(crate) use scales::Scales;
 pub(crate) use spread::{Spread, median};
 

@@ -30,7 +30,7 @@ impl Spread {
                 let rest = Self::trimmed(
                     &mut values.iter().copied().filter(|&value| value != end).collect::<Vec<_>>(),
                 );
-                if rest.deviation > 0.0 && (end - rest.level).abs() > rest.resolution(SENTINEL) {
+                if rest.deviation > 0.0 && rest.could_be_sentinel(end) {
                     return rest;
                 }
             }
@@ -75,6 +75,10 @@ impl Spread {
     #[inline(always)]
     pub fn resolution(self, deviations: f64) -> f64 {
         deviations * self.deviation + 4e-15 * self.level.abs() + 1e-305
+    }
+
+    pub fn could_be_sentinel(self, value: f64) -> bool {
+        (value - self.level).abs() > self.resolution(SENTINEL)
     }
 
     #[inline(always)]

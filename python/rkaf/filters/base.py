@@ -32,8 +32,9 @@ class _Outdated:
     predict = columns = contributions = relevance = learning_curve = to_bytes = _refuse
 
 
-def _estimates(columns: Columns, means: Floats, deviations: Floats | None, one: bool) -> Any:
+def _estimates(columns: Columns, tables: tuple[Floats, Floats | None], one: bool) -> Any:
     """The core's tables in the targets' own form."""
+    means, deviations = tables
     rows = 0 if one else slice(None)
     if deviations is None:
         return columns.targets(means)[rows]
@@ -149,7 +150,7 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         known = core.columns()
         inputs, targets, columns = read_samples(type(self).__name__, known and Columns(*known), X, y, one=one)
         tables = with_progress(core.run, progress, len(inputs), inputs, targets, columns[2:], std)
-        return _estimates(columns, *tables, one=one)
+        return _estimates(columns, tables, one)
 
     def predict(self, X: ArrayLike, *, progress: bool = False) -> Array:
         """The prediction for each row, a function of that row alone. With nothing learned, it is 0."""
@@ -161,7 +162,7 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
     def _predict(self, X: ArrayLike, one: bool = False, progress: bool = False, std: bool = False) -> Any:
         inputs, columns = self._inputs(X, one=one)
         tables = with_progress(self._core.predict, progress, len(inputs), inputs, one, std)
-        return _estimates(columns, *tables, one=one)
+        return _estimates(columns, tables, one)
 
     def _inputs(self, X: ArrayLike, one: bool = False) -> tuple[Floats, Columns]:
         return read_inputs(type(self).__name__, self._columns(), X, one=one)

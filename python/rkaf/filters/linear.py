@@ -24,7 +24,7 @@ class NLMS(Filter):
     """Normalised least mean squares: `w += step_size * e * u / (regularization + |u|²)`.
 
     step_size: η, in (0, 2).
-    regularization: ρ, at least 0. None for a fiftieth of the mean of `|u|²`, which is safe in any units.
+    regularization: ρ, at least 0. None for a fiftieth of the usual `|u|²`, which is safe in any units.
     """
 
     _algorithm = "Nlms"

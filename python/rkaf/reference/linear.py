@@ -14,15 +14,19 @@ from .base import Filter
 class LinearFilter(Filter):
     def _start(self, features: int, outputs: int) -> None:
         self.w: Array = np.zeros((features, outputs))
-        self.energies: list[float] = []
+        self.usual, self.recent, self.heard = np.zeros(2), np.zeros(2), 0
 
-    def _mean_energy(self, x: Floats) -> float:
-        """Takes an input other than 0. The mean of `|u|²` weighs the n-th by n(n + 1)(n + 2)."""
-        n = np.arange(1.0, len(self.energies) + 2)
-        weights = n * (n + 1) * (n + 2)
-        most = 100 * np.average(self.energies, weights=weights[:-1]) if self.energies else np.inf
-        self.energies.append(min(float(x @ x), float(most)))
-        return float(np.average(self.energies, weights=weights))
+    def _loudness(self, x: Floats, y: Floats) -> float:
+        """Takes a sample whose input is not 0, and returns the energy that the defaults go by."""
+        self.heard += 1
+        energies, gain = np.array([x @ x, y @ y]), 4 / (self.heard + 3)
+        if self.heard == 2:
+            self.usual = np.minimum(self.usual, 100 * energies)
+        energies = np.where(self.usual > 0, np.minimum(energies, 100 * self.usual), energies)
+        self.usual += gain * (energies - self.usual)
+        self.recent += max(gain, 1 / 8) * (energies - self.recent)
+        inputs, targets = self.recent / np.where(self.usual > 0, self.usual, 1)
+        return float(self.usual[0] * min(inputs * max(targets / inputs, 1) ** 3, 1))
 
     def _predict(self, x: Floats) -> Array:
         return x @ self.w
@@ -38,7 +42,7 @@ class LMS(LinearFilter):
 
     def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
         if x.any():
-            step = self.step_size or min(0.2 / self._mean_energy(x), 1 / float(x @ x))
+            step = self.step_size or min(0.2 / self._loudness(x, y), 1 / float(x @ x))
             self.w += step * np.outer(x, error)
 
 
@@ -49,7 +53,7 @@ class NLMS(LinearFilter):
 
     def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
         if x.any():
-            ridge = 0.02 * self._mean_energy(x) if self.regularization is None else self.regularization
+            ridge = 0.02 * self._loudness(x, y) if self.regularization is None else self.regularization
             self.w += self.step_size * np.outer(x, error) / (ridge + x @ x)
 
 

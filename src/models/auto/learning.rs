@@ -83,14 +83,17 @@ impl Ensemble {
         let Sample { x, y, .. } = *sample;
         let mut dice = Dice(self.memory.now << 8);
         let youth = (1.0 + self.memory.now as f64 / YOUTH).recip();
-        let is_learned = !history.has_outlier(y);
+        // A stream that stands still says nothing of the errors to expect when it moves.
+        let newest = (self.memory.len() > 0).then(|| self.memory.at(self.memory.place(0)));
+        let is_learned =
+            !history.has_outlier(y) && newest.is_none_or(|newest| newest.y != y || newest.x != x);
         self.step_globals(history, x, y, &mut dice, workspace)?;
 
         let mut last_y = std::mem::take(&mut workspace.last_y);
         self.memory.last_targets(history, &mut last_y);
         let row = Row { x, y, last_y: &last_y, time: self.memory.now };
         if is_learned && dice.times(&TRIALS, youth) > 0 {
-            self.ask_recent(history, x, Search::ALL, workspace);
+            self.ask_tracker(history, x, Search::ALL, workspace);
             self.ask_local(history, Query::Any, row, Search::ALL, workspace);
             teach(&mut self.heads, history, Query::Any, y, workspace);
         }
@@ -175,7 +178,7 @@ impl Ensemble {
             && dice.roll() > youth
             && self.ask_globals(history, row.x, workspace).is_ok();
         if is_judged {
-            self.ask_recent(history, row.x, Search::Without(excluded.clone()), workspace);
+            self.ask_tracker(history, row.x, Search::Without(excluded.clone()), workspace);
         }
         self.ask_local(history, query, row, Search::Without(excluded), workspace);
         for (output, ([head, _], &target)) in

@@ -30,12 +30,13 @@ use crate::filters::{Krlst, Rls};
 use crate::stats::{Blend, ErrorBars, History, PERIOD, Scales};
 use crate::threads;
 
-/// Those for the next sample. For any row, the last is the local learner for the next sample, asked
-/// without the last target: it follows a drift.
+/// The members of the blend for the next sample. In that for any row, the last value gives way to the
+/// other local learner, asked without the last target, which follows a drift.
 const MEMBERS: [&str; 4] = ["kernel, local", "kernel, global", "linear", "last value"];
+/// Their places.
 const LOCAL: usize = 0;
 const GLOBALS: usize = 1;
-const RECENT: usize = 3;
+const TRACKER: usize = 3;
 const MAX_COLUMNS: usize = 1000;
 /// Unless told otherwise it stores this many numbers, within these numbers of rows.
 const STORED_NUMBERS: usize = 1 << 19;

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::local::{self, Context, Search};
 use super::memory::Row;
-use super::{Ensemble, GLOBALS, Head, LOCAL, MEMBERS, Query, RECENT};
+use super::{Ensemble, GLOBALS, Head, LOCAL, MEMBERS, Query, TRACKER};
 use crate::data::Shape;
 use crate::error::Result;
 use crate::filters::Running;
@@ -77,21 +77,27 @@ impl Ensemble {
             means[output][LOCAL] =
                 history.confined(output, spread.level + spread.deviation * local.means[output]);
             if query == Query::Next {
-                means[output][RECENT] = row.last_y[output];
+                means[output][TRACKER] = row.last_y[output];
             }
             deviations[output] = spread.resolution(local.variances[output].sqrt());
         }
     }
 
     /// Asks the member that follows a drift, for any row.
-    pub(super) fn ask_recent(&self, history: &History, x: &[f64], search: Search, workspace: &mut Workspace) {
+    pub(super) fn ask_tracker(
+        &self,
+        history: &History,
+        x: &[f64],
+        search: Search,
+        workspace: &mut Workspace,
+    ) {
         let Workspace { local, means, outputs: levels, .. } = workspace;
         let spreads = &self.scales.spreads[x.len()..];
         levels.iter_mut().zip(spreads).for_each(|(level, spread)| *level = spread.level);
         let row = Row { x, y: &[], last_y: levels, time: self.memory.now };
         self.locals[Query::Next as usize].predict(self.context(history), row, search, local);
         for (output, spread) in spreads.iter().enumerate() {
-            means[output][RECENT] =
+            means[output][TRACKER] =
                 history.confined(output, spread.level + spread.deviation * local.means[output]);
         }
     }
@@ -116,16 +122,16 @@ impl Ensemble {
         workspace: &mut Workspace,
     ) -> Result<()> {
         let Shape { features, outputs } = self.memory.shape;
-        let has_recent =
-            query == Query::Any && self.heads.iter().any(|[any, _]| any.blend.weights[RECENT] > 0.0);
+        let has_tracker =
+            query == Query::Any && self.heads.iter().any(|[any, _]| any.blend.weights[TRACKER] > 0.0);
         let rows = rows.chunks_exact(features).map(|x| Row { x, y: &[], last_y, time: self.memory.now });
-        for local in self.locals.iter().filter(|local| local.query == query || has_recent) {
+        for local in self.locals.iter().filter(|local| local.query == query || has_tracker) {
             local.scan_ahead(&self.memory, rows.clone(), &mut workspace.local);
         }
         for (number, (row, results)) in rows.zip(results.chunks_exact_mut(outputs)).enumerate() {
             self.ask_globals(history, row.x, workspace)?;
-            if has_recent {
-                self.ask_recent(history, row.x, Search::Ahead(number), workspace);
+            if has_tracker {
+                self.ask_tracker(history, row.x, Search::Ahead(number), workspace);
             }
             self.ask_local(history, query, row, Search::Ahead(number), workspace);
             for (output, (result, heads)) in results.iter_mut().zip(&self.heads).enumerate() {

@@ -17,9 +17,9 @@ use crate::error::Result;
 use crate::filters::Algorithm;
 use crate::stats::{History, PERIOD, Scales};
 
-/// A candidate learns up to this many rows for each row of the stream. Past this many features it
-/// learns fewer, so that no short run of wide rows takes long.
+/// The rows that a candidate learns for each row of the stream.
 const PACE: usize = 8;
+/// Past this many features it learns fewer, so that no short run of wide rows takes long.
 const NARROW: usize = 64;
 /// Errors on fewer rows than this say nothing of the settings.
 const LEAST_ROWS: u64 = 24;

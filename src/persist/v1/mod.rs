@@ -240,7 +240,9 @@ fn rest_of_state(name: &str, state: Field) -> Result<Value> {
         merged(record! { inverse_factor: packed(basis.get("inverse")), working: working(1, diagonal) }, rest)
     };
     match name {
-        "Lms" | "Nlms" => record! { weights: packed(state.get("values")), energy: &0.0, samples: &0.0 },
+        "Lms" | "Nlms" => {
+            record! { weights: packed(state.get("values")), loudness: record! { usual: &[0.0; 2], recent: &[0.0; 2], samples: &0u64 } }
+        }
         "Rls" => record! {
             weights: packed(state.get("weights").get("values")),
             inverse_factor: packed(state.get("inverse")),
