@@ -37,7 +37,8 @@ impl Filter for Lms {
         state.weights.predict(sample.x, sample.prediction);
         let energy = dot(sample.x, sample.x);
         let loudness = self.step_size.is_none().then(|| state.loudness.with(energy, sample));
-        let default = |loudness: Loudness| normalised(1.0, energy.max(loudness.energy() / RELATIVE_STEP));
+        let default =
+            |loudness: Loudness| normalised(1.0, energy.max(loudness.energy(energy) / RELATIVE_STEP));
         let step_size = self.step_size.or(loudness.map(default)).unwrap_or_default();
         state.weights.descend(sample.steps_along(step_size, energy)?, sample.x);
         loudness.inspect(|&loudness| state.loudness = loudness);

@@ -37,11 +37,11 @@ impl Loudness {
         self
     }
 
-    /// The usual energy, or the recent one where the target has grown as quiet as the input. Where it
-    /// has not, it is mostly noise and must not be learned, so this rises steeply back to the usual.
+    /// The usual energy, or the recent one where the target has grown as quiet as the `present` input.
+    /// Where it has not, it is mostly noise and must not be learned, so this rises steeply again.
     #[inline(always)]
-    pub fn energy(&self) -> f64 {
+    pub fn energy(&self, present: f64) -> f64 {
         let [input, target] = [0, 1].map(|side| self.recent[side] / self.usual[side]);
-        self.usual[0] * (input * (target / input).max(1.0).powi(3)).min(1.0)
+        self.usual[0] * (input * (target / input.min(present / self.usual[0])).max(1.0).powi(3)).min(1.0)
     }
 }

@@ -31,7 +31,7 @@ impl Filter for Nlms {
         state.weights.predict(sample.x, sample.prediction);
         let energy = dot(sample.x, sample.x);
         let loudness = self.regularization.is_none().then(|| state.loudness.with(energy, sample));
-        let default = |loudness: Loudness| RELATIVE_REGULARIZATION * loudness.energy();
+        let default = |loudness: Loudness| RELATIVE_REGULARIZATION * loudness.energy(energy);
         let regularization = self.regularization.or(loudness.map(default)).unwrap_or_default();
         let gain = normalised(self.step_size, regularization + energy);
         state.weights.descend(sample.steps_along(gain, energy)?, sample.x);

@@ -26,7 +26,8 @@ class LinearFilter(Filter):
         self.usual += gain * (energies - self.usual)
         self.recent += max(gain, 1 / 8) * (energies - self.recent)
         inputs, targets = self.recent / np.where(self.usual > 0, self.usual, 1)
-        return float(self.usual[0] * min(inputs * max(targets / inputs, 1) ** 3, 1))
+        excess = max(targets / min(inputs, x @ x / self.usual[0]), 1)
+        return float(self.usual[0] * min(inputs * excess**3, 1))
 
     def _predict(self, x: Floats) -> Array:
         return x @ self.w

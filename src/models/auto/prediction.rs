@@ -102,13 +102,17 @@ impl Ensemble {
         }
     }
 
-    /// The prediction of one output at `x`, as the sample after one whose target was `last`.
+    /// The prediction of one output at `x`, as the sample after one whose target was `last`, for
+    /// a forecast that is fed its own predictions.
     pub fn predict_after(&self, history: &History, last: f64, x: &[f64]) -> Result<f64> {
-        let mut results = [[0.0; 2]];
         WORKSPACE.with_borrow_mut(|workspace| {
-            self.predict_rows(history, Query::Next, &[last], x, &mut results, workspace)
-        })?;
-        Ok(results[0][0])
+            let mut results = [[0.0; 2]];
+            self.predict_rows(history, Query::Next, &[last], x, &mut results, workspace)?;
+            // A small share of the last value steadies one step, but fed back it delays all the others.
+            let share = self.heads[0][Query::Next as usize].blend.weights[TRACKER];
+            let dropped = share * (1.0 - share);
+            Ok((results[0][0] - dropped * last) / (1.0 - dropped))
+        })
     }
 
     /// Writes a mean and a deviation for each output of a few rows. For any row, `last_y` is the levels.
