@@ -8,6 +8,7 @@ Scores are the mean squared error over the variance, in dB.
 
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import lightgbm
@@ -29,7 +30,7 @@ def boosted(X, y):
 def refitted(X, y):
     """Each twentieth of the stream is predicted from all before it."""
     ends = np.linspace(0, len(y), REFITS + 1).astype(int)
-    parts = [boosted(X[:start], y[:start]).predict(X[start:end]) for start, end in zip(ends[1:], ends[2:])]
+    parts = [boosted(X[:start], y[:start]).predict(X[start:end]) for start, end in pairwise(ends[1:])]
     return np.concatenate([np.zeros(ends[1]), *parts])
 
 

@@ -10,6 +10,7 @@ use crate::data::{Batch, Sample, Shape};
 use crate::dictionary::{Dictionary, Probes};
 use crate::error::Result;
 use crate::filters::{Algorithm, Learner, Running};
+use crate::simd::out_of_line;
 use crate::stats::{History, Scales};
 
 #[derive(Clone, Debug)]
@@ -20,6 +21,7 @@ pub(crate) enum Engine {
 }
 
 impl Engine {
+    #[cold]
     pub fn new(config: &Config, shape: Shape) -> Result<Self> {
         Ok(match &config.algorithm {
             Algorithm::Auto(_) => {
@@ -79,11 +81,11 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, sample: &mut Sample) -> Result<()> {
         match self {
             Self::Plain(filter) => filter.learner_mut().step(sample),
-            _ => self.advance(&mut Batch::of_one(sample)).map(drop),
+            _ => out_of_line(|| self.advance(&mut Batch::of_one(sample)).map(drop)),
         }
     }
 

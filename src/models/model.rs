@@ -63,7 +63,7 @@ impl Model {
     }
 
     /// [`update`](Self::update) for several outputs, without allocating.
-    #[inline]
+    #[inline(always)]
     pub fn update_outputs(&mut self, x: &[f64], y: &[f64], prediction: &mut [f64]) -> Result<()> {
         check_row("x", x)?;
         check_row("y", y)?;
@@ -148,14 +148,14 @@ impl Model {
         self.shape().map_or(1, |shape| shape.outputs)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_shape(&self, shape: Shape) -> Result<()> {
         let Some(learned) = self.shape() else { return shape.check() };
         check_width_kept("X", shape.features, learned.features)?;
         check_width_kept("y", shape.outputs, learned.outputs)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn engine_for(&mut self, shape: Shape) -> Result<&mut Engine> {
         self.check_shape(shape)?;
         Ok(match &mut self.started {
@@ -165,7 +165,7 @@ impl Model {
     }
 
     /// Counts the samples that were learned. If the very first failed, the model is new again.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(&mut self, learned: Result<usize>) -> Result<usize> {
         match learned {
             Ok(rows) => self.seen = self.seen.wrapping_add(rows as u64),
