@@ -202,7 +202,7 @@ impl<M: Tuned> Regimes<M> {
             .baseline
             .as_ref()
             .map_or(f64::MAX, |baseline| log_ratio(&current.history, &current.last_errors, &baseline.errors));
-        // Nor is one that has seen only a corner of the inputs, as in a sweep, a match for it.
+        // In a sweep, a challenger does better only because it has a corner of the inputs to itself.
         let is_broad = challenger.baseline.as_ref().is_none_or(|baseline| {
             let mut inputs = baseline
                 .deviations
