@@ -84,7 +84,7 @@ impl Ensemble {
         }
         let scales = Scales::new(&history.spreads, shape.features, 1.0);
         let kernel = Config::new(Krlst::default()).max_centers(capacity.min(GLOBAL_CENTERS));
-        let linear = Config::new(Rls { forgetting: 0.9999, regularization: 0.1 });
+        let linear = Config::new(Rls { forgetting: 0.9999, regularization: 1.0 });
         let with_intercept = Shape { features: shape.features + 1, ..shape };
         let head = Head { blend: Blend::new(MEMBERS.len()), error_bars: ErrorBars::new(shape.features) };
         Ok(Self {
