@@ -132,10 +132,17 @@ def test_inputs_that_are_measured_again_and_again(cls, repeats):
 
 
 @pytest.mark.parametrize("n", [2000, 20_000])
-@pytest.mark.parametrize("cls", [rkaf.KRLS, rkaf.QKRLS, rkaf.AutoFilter])
+@pytest.mark.parametrize("cls", [rkaf.QKLMS, rkaf.QKAPA, rkaf.KRLS, rkaf.QKRLS, rkaf.KRLST, rkaf.AutoFilter])
 def test_a_sorted_sweep_is_known_at_its_end(cls, n):
     X = np.linspace(-5, 5, n)[:, None]
     assert cls().fit(X, np.sin(X[:, 0])).score(X[::10], np.sin(X[::10, 0])) > 0.9
+
+
+@pytest.mark.parametrize("cls", [rkaf.KRLS, rkaf.AutoFilter])
+def test_a_table_sorted_by_its_target_is_known_at_its_end(cls):
+    X, y = stream(4000, 2)
+    order = np.argsort(y)
+    assert cls().fit(X[order], y[order]).score(X, y) > 0.85
 
 
 @pytest.mark.parametrize("cls", [rkaf.QKLMS, rkaf.KRLS, rkaf.KRLST, rkaf.AutoFilter])

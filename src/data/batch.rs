@@ -60,6 +60,19 @@ impl Batch<'_> {
         }
         Ok(rows)
     }
+
+    /// Calls `advance`, which learns some leading rows, until none is left. An error comes with
+    /// the number of rows learned.
+    pub fn advance_through(
+        &mut self,
+        mut advance: impl FnMut(&mut Batch) -> Result<usize>,
+    ) -> Result<(), (usize, Error)> {
+        let mut done = 0;
+        while done < self.len() {
+            done += advance(&mut self.rows(done..self.len())).map_err(|error| (done, error))?;
+        }
+        Ok(())
+    }
 }
 
 /// The outcome of failing after `done` rows. A failing row changes nothing, so the rows before it

@@ -34,14 +34,27 @@ impl Filter for Lms {
     }
 
     fn step(&self, state: &mut LmsState, sample: &mut Sample) -> Result<()> {
-        state.weights.predict(sample.x, sample.prediction);
+        state.step(sample, self.step_size.is_none(), |energy, usual| {
+            self.step_size.unwrap_or_else(|| normalised(1.0, energy.max(usual / RELATIVE_STEP)))
+        })
+    }
+}
+
+impl LmsState {
+    /// Steps by the `gain` for the input's energy and the usual one, which is 0 unless it `is_tracked`.
+    #[inline(always)]
+    pub(super) fn step(
+        &mut self,
+        sample: &mut Sample,
+        is_tracked: bool,
+        gain: impl Fn(f64, f64) -> f64,
+    ) -> Result<()> {
+        self.weights.predict(sample.x, sample.prediction);
         let energy = dot(sample.x, sample.x);
-        let loudness = self.step_size.is_none().then(|| state.loudness.with(energy, sample));
-        let default =
-            |loudness: Loudness| normalised(1.0, energy.max(loudness.energy(energy) / RELATIVE_STEP));
-        let step_size = self.step_size.or(loudness.map(default)).unwrap_or_default();
-        state.weights.descend(sample.steps_along(step_size, energy)?, sample.x);
-        loudness.inspect(|&loudness| state.loudness = loudness);
+        let loudness = is_tracked.then(|| self.loudness.with(energy, sample));
+        let usual = loudness.map_or(0.0, |loudness| loudness.energy(energy));
+        self.weights.descend(sample.steps_along(gain(energy, usual), energy)?, sample.x);
+        loudness.inspect(|&loudness| self.loudness = loudness);
         Ok(())
     }
 }

@@ -1,9 +1,8 @@
 use super::lms::LmsState;
 use super::mknlms_cs::{check_normalised_step, normalised};
-use super::{Family, Filter, Loudness, parameters};
+use super::{Family, Filter, parameters};
 use crate::data::Sample;
 use crate::error::{Result, non_negative};
-use crate::simd::dot;
 
 parameters! {
     /// Normalised linear least mean squares, without a bias term: `w += η e u / (ρ + |u|²)`.
@@ -28,14 +27,11 @@ impl Filter for Nlms {
     }
 
     fn step(&self, state: &mut LmsState, sample: &mut Sample) -> Result<()> {
-        state.weights.predict(sample.x, sample.prediction);
-        let energy = dot(sample.x, sample.x);
-        let loudness = self.regularization.is_none().then(|| state.loudness.with(energy, sample));
-        let default = |loudness: Loudness| RELATIVE_REGULARIZATION * loudness.energy(energy);
-        let regularization = self.regularization.or(loudness.map(default)).unwrap_or_default();
-        let gain = normalised(self.step_size, regularization + energy);
-        state.weights.descend(sample.steps_along(gain, energy)?, sample.x);
-        loudness.inspect(|&loudness| state.loudness = loudness);
-        Ok(())
+        state.step(sample, self.regularization.is_none(), |energy, usual| {
+            normalised(
+                self.step_size,
+                self.regularization.unwrap_or(RELATIVE_REGULARIZATION * usual) + energy,
+            )
+        })
     }
 }

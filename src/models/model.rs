@@ -62,7 +62,7 @@ impl Model {
         Ok(prediction[0])
     }
 
-    /// [`update`](Self::update) for several outputs, without allocating.
+    /// [`update`](Self::update) for several outputs. A filter that does not tune itself allocates only to grow.
     #[inline(always)]
     pub fn update_outputs(&mut self, x: &[f64], y: &[f64], prediction: &mut [f64]) -> Result<()> {
         check_row("x", x)?;

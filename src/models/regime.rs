@@ -67,7 +67,7 @@ impl<M: Tuned> Regime<M> {
     }
 
     pub fn review(&mut self) {
-        self.history.review();
+        self.history.review(M::STRIDE as usize);
         let is_busy = self.model.review(&self.history);
         let len = self.history.len;
         // While the stream is young, a few rows change much.
@@ -106,13 +106,13 @@ impl<M: Tuned> Regime<M> {
 
     /// Learns from every row, whatever changes there may be.
     pub fn learn_all(&mut self, batch: &mut Batch) -> Result<()> {
-        let mut done = 0;
-        while done < batch.len() {
-            done += self.advance(&mut batch.rows(done..batch.len()), M::learn, |_, _| {})?;
+        let outcome = batch.advance_through(|rest| {
+            let rows = self.advance(rest, M::learn, |_, _| {})?;
             if self.is_due() {
                 self.review();
             }
-        }
-        Ok(())
+            Ok(rows)
+        });
+        outcome.map_err(|(_, error)| error)
     }
 }

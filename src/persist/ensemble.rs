@@ -12,7 +12,7 @@ use crate::error::{Result, ensure};
 use crate::memory::filled;
 use crate::models::auto::*;
 use crate::models::{Config, Query, Regime};
-use crate::stats::{Blend, ErrorBars, History};
+use crate::stats::{Blend, ErrorBars, History, Scales};
 
 /// Of the working state: the history, the members and their blend.
 const REVISION: u64 = 2;
@@ -33,12 +33,11 @@ fn columns(shape: Shape) -> [Columns; 3] {
 
 impl SavedRegime for Ensemble {
     fn write(regime: &Regime<Self>) -> Result<Value> {
-        let Self { memory, scales, locals, globals, heads } = &regime.model;
+        let Self { memory, locals, globals, heads, .. } = &regime.model;
         let state = record! {
             history: write_history(regime),
             now: &memory.now,
             capacity: &memory.capacity,
-            scales: write_scales(scales),
             locals: list(locals.iter().map(write_local)),
             globals: list(globals.iter().map(write_calibrator)),
             heads: heads,
@@ -80,7 +79,7 @@ fn read_ensemble(working: Field, mut memory: Memory, history: &History) -> Resul
         memory.rows.turn_to((memory.now % memory.capacity as u64) as usize);
     }
     let mut ensemble = Ensemble::new(memory.capacity, &History::new(history.shape))?;
-    ensemble.scales = read_scales(working.get("scales"), history.shape)?;
+    ensemble.scales = Scales::new(&history.spreads, history.shape.features, 1.0);
     let (locals, globals) = (working.get("locals").items()?, working.get("globals").items()?);
     ensure!(locals.len() == 2 && globals.len() == 2, "the members have changed");
     for (local, saved) in ensemble.locals.iter_mut().zip(locals) {

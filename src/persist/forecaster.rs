@@ -9,14 +9,13 @@ use crate::data::{Ring, Shape};
 use crate::error::{Result, ensure};
 use crate::models::Model;
 use crate::models::forecast::*;
-use crate::stats::Spread;
+use crate::stats::{Blend, Spread};
 
 /// Of the working state: the other forecasting models, their blend, and forecasts not yet scored.
 const REVISION: u64 = 1;
 
-/// Standardised quantities and logarithms are nowhere near these.
+/// Standardised quantities are nowhere near this.
 const STANDARDISED: Range = (-1e50, 1e50);
-const LOGARITHM: Range = (-700.0, 700.0);
 
 plain!(Classical { spreads, effects in STANDARDISED, smoother, corrector });
 plain!(Spread { level in ESTIMATE, deviation in (f64::from_bits(1), SIZE.1) });
@@ -79,16 +78,12 @@ fn write_state(state: &State, exog: &Vec<f64>) -> Result<Value> {
     let errors = scorecard.lines.iter().zip(HORIZONS).map(|(line, horizon)| {
         record! { horizon: &horizon, sizes: numbers(line.errors.rows().flatten().copied()) }
     });
-    let lines = scorecard
-        .lines
-        .iter()
-        .map(|line| record! { losses: &line.losses, typical: &line.typical, count: &line.count });
     let rest = record! {
         companion: &state.companion,
         classical: &state.classical,
         present: present,
         trials: &state.trials,
-        lines: list(lines),
+        lines: list(scorecard.lines.iter().map(|line| record! { blend: &line.blend, count: &line.count })),
         alarm: &scorecard.alarm,
         last_error: &scorecard.last_error,
     };
@@ -169,9 +164,12 @@ fn resume(working: Field, mut state: State, exog: usize) -> Result<State> {
     let lines = working.get("lines").items()?;
     ensure!(lines.len() == scorecard.lines.len(), "the horizons have changed");
     for (line, saved) in scorecard.lines.iter_mut().zip(lines) {
-        line.losses = saved.get("losses").within(SIZE).read()?;
-        line.typical = saved.get("typical").within(LOGARITHM).read()?;
+        line.blend = match saved.get("blend").value() {
+            Some(_) => saved.get("blend").read()?,
+            None => blend_of(saved.get("losses"))?,
+        };
         line.count = saved.get("count").within(SIZE).read()?;
+        ensure!((line.blend.weights.len(), line.blend.moments.len()) == (3, 9), "the sides have changed");
     }
     let has_knots = state
         .classical
@@ -183,6 +181,18 @@ fn resume(working: Field, mut state: State, exog: usize) -> Result<State> {
         "the working state does not fit"
     );
     Ok(state)
+}
+
+/// Format 1 has each side's loss in place of a blend, and weighs a side by the inverse square of that.
+fn blend_of(losses: Field) -> Result<Blend> {
+    /// Losses say nothing of the correlations, so they count for few samples, and soon give way.
+    const WORTH: u64 = 32;
+    let merits = losses.within((0.0, STANDARDISED.1)).read::<[f64; 3]>()?.map(|loss| (loss + 1e-12).powi(-2));
+    let weights = merits.map(|merit| merit / merits.iter().sum::<f64>());
+    // Uncorrelated errors of these mean squares give those weights.
+    let square = |entry: usize| (3.0 * weights[entry / 4]).max(1e-6).recip();
+    let moments = (0..9).map(|entry| if entry % 4 == 0 { square(entry) } else { 0.0 }).collect();
+    Ok(Blend { weights: weights.to_vec(), moments, usual_error: 1.0, samples: WORTH })
 }
 
 /// Brings back the models beside the filter, if there are any, by taking the stored rows again.

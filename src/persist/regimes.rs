@@ -102,7 +102,7 @@ pub(super) fn read_history<M: Tuned>(
     let mut history = History::new(shape);
     history.len = record.get("samples").read()?;
     history.measured = history.len;
-    history.sample = read_rows(record.get("sample"), &samples(shape), history.capacity())?;
+    history.sample = read_rows(record.get("sample"), &samples(shape), history.capacity)?;
     history.recent = read_rows(record.get("rows"), &samples(shape), RECENT)?;
     ensure!(
         history.sample.len().max(history.recent.len()) as u64 <= history.len,

@@ -25,7 +25,7 @@ impl Blend {
         Self { weights, moments: vec![0.0; members * members], usual_error: 0.0, samples: 0 }
     }
 
-    /// The weighted mean of the leading `values`, which are one for each member.
+    /// The weighted mean of `values`, which are one for each member.
     pub fn mix(&self, values: &[f64]) -> f64 {
         self.weights.iter().zip(values).map(|(weight, value)| weight * value).sum()
     }

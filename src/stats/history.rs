@@ -13,6 +13,8 @@ const SETTLING: u64 = 512;
 #[derive(Clone, Debug)]
 pub(crate) struct History {
     pub shape: Shape,
+    /// The rows of the sample: fewer if they are wide, so that it stays within 2 MB and is quick to measure.
+    pub capacity: usize,
     /// A reservoir (Vitter's algorithm R). Until it is full, it is the whole stream in order.
     pub sample: Ring,
     pub recent: Ring,
@@ -32,6 +34,7 @@ impl History {
         let columns = shape.features + shape.outputs;
         Self {
             shape,
+            capacity: ((1 << 18) / columns).clamp(RECENT, 2048),
             sample: Ring::new(columns),
             recent: Ring::new(columns),
             len: 0,
@@ -54,11 +57,6 @@ impl History {
         Ok(tail)
     }
 
-    /// The rows of the sample: fewer if they are wide, so that it stays within 2 MB and is quick to measure.
-    pub fn capacity(&self) -> usize {
-        ((1 << 18) / self.spreads.len()).clamp(RECENT, 2048)
-    }
-
     /// Whether the sample still holds every row.
     pub fn is_complete(&self) -> bool {
         self.sample.len() as u64 == self.len
@@ -68,14 +66,14 @@ impl History {
     #[inline]
     pub fn reserve(&mut self, rows: usize) -> Result<()> {
         self.recent.reserve_rows(RECENT, rows)?;
-        self.sample.reserve_rows(self.capacity(), rows)
+        self.sample.reserve_rows(self.capacity, rows)
     }
 
     #[inline]
     pub fn push(&mut self, x: &[f64], y: &[f64]) {
         self.len += 1;
         self.recent.push(RECENT, &[x, y]);
-        let capacity = self.capacity();
+        let capacity = self.capacity;
         if !self.sample.is_full(capacity) {
             self.sample.push(capacity, &[x, y]);
         } else if let place = draw(self.len, self.len) as usize
@@ -90,11 +88,13 @@ impl History {
         }
     }
 
-    /// Measures the spreads again if the stream has grown by a quarter, or a constant column has moved.
-    pub fn review(&mut self) {
+    /// Measures the spreads again if the stream has grown by a quarter, or a constant column has moved
+    /// within the last `rows`.
+    pub fn review(&mut self, rows: usize) {
         let has_moved = |&column: &usize| {
             let spread = self.spreads[column];
-            spread.deviation == 0.0 && self.recent.rows().any(|row| spread.is_strange(row[column]))
+            spread.deviation == 0.0
+                && self.recent.rows().rev().take(rows).any(|row| spread.is_strange(row[column]))
         };
         let last_moved = (0..self.spreads.len()).rfind(has_moved);
         // If a target has only now begun to move, there was nothing to learn before.

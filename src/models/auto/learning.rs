@@ -4,7 +4,7 @@
 //! on a row's neighbours in time, which later rows will not have. So it learns to forecast stored rows
 //! across a gap (h-block cross-validation), and to recall them, so that it keeps what a sweep has left behind.
 
-use super::local::{Context, REFRESH_EVERY, Search, Task};
+use super::local::{Context, Neighbors, REFRESH_EVERY, Task};
 use super::memory::Row;
 use super::prediction::Workspace;
 use super::{Ensemble, GLOBALS, Head, LOCAL, Query, Tuned};
@@ -93,11 +93,11 @@ impl Ensemble {
         self.memory.last_targets(history, &mut last_y);
         let row = Row { x, y, last_y: &last_y, time: self.memory.now };
         if is_learned && dice.times(&TRIALS, youth) > 0 {
-            self.ask_tracker(history, x, Search::ALL, workspace);
-            self.ask_local(history, Query::Any, row, Search::ALL, workspace);
+            self.ask_tracker(history, x, Neighbors::ALL, workspace);
+            self.ask_local(history, Query::Any, row, Neighbors::ALL, workspace);
             teach(&mut self.heads, history, Query::Any, y, workspace);
         }
-        self.ask_local(history, Query::Next, row, Search::Ahead(number), workspace);
+        self.ask_local(history, Query::Next, row, Neighbors::Ahead(number), workspace);
         for ((prediction, [_, next]), means) in
             sample.prediction.iter_mut().zip(&self.heads).zip(&workspace.means)
         {
@@ -178,9 +178,9 @@ impl Ensemble {
             && dice.roll() > youth
             && self.ask_globals(history, row.x, workspace).is_ok();
         if is_judged {
-            self.ask_tracker(history, row.x, Search::Without(excluded.clone()), workspace);
+            self.ask_tracker(history, row.x, Neighbors::Without(excluded.clone()), workspace);
         }
-        self.ask_local(history, query, row, Search::Without(excluded), workspace);
+        self.ask_local(history, query, row, Neighbors::Without(excluded), workspace);
         for (output, ([head, _], &target)) in
             self.heads.iter_mut().zip(row.y).enumerate().filter(|_| is_judged)
         {
@@ -196,17 +196,14 @@ impl Ensemble {
 /// Lets the heads for `query` learn from what the members said of a new row, whose targets were `y`.
 fn teach(heads: &mut [[Head; 2]], history: &History, query: Query, y: &[f64], workspace: &Workspace) {
     for (output, (heads, &target)) in heads.iter_mut().zip(y).enumerate() {
-        heads[query as usize].teach_error_bars(output, target, workspace);
-        heads[query as usize].teach_blend(history, output, target, workspace);
+        let head = &mut heads[query as usize];
+        let error = target - head.blend.mix(&workspace.means[output]);
+        head.error_bars.learn(error, workspace.deviations[output], &workspace.z);
+        head.teach_blend(history, output, target, workspace);
     }
 }
 
 impl Head {
-    fn teach_error_bars(&mut self, output: usize, target: f64, workspace: &Workspace) {
-        let error = target - self.blend.mix(&workspace.means[output]);
-        self.error_bars.learn(error, workspace.deviations[output], &workspace.z);
-    }
-
     fn teach_blend(&mut self, history: &History, output: usize, target: f64, workspace: &Workspace) {
         self.blend
             .learn(&workspace.means[output].map(|mean| target - mean), history.target_spreads()[output]);

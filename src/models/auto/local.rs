@@ -48,14 +48,14 @@ pub(super) enum Task {
 
 /// Where a row's neighbours come from.
 #[derive(Clone)]
-pub(super) enum Search {
+pub(super) enum Neighbors {
     /// All the stored rows but those of these ages.
     Without(Range<usize>),
     /// All of them, for the row of this number in the last scan ahead.
     Ahead(usize),
 }
 
-impl Search {
+impl Neighbors {
     pub const ALL: Self = Self::Without(0..0);
 }
 
@@ -68,7 +68,7 @@ pub(super) struct Context<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Workspace {
+pub(super) struct Scratch {
     search: index::Scratch,
     /// For the row at hand, and for those that each learner has scanned ahead.
     scan: Scan,
@@ -98,26 +98,26 @@ impl Local {
         })
     }
 
-    /// Readies the search for each of these rows, as [`Search::Ahead`] of its number.
+    /// Readies the search for each of these rows, as [`Neighbors::Ahead`] of its number.
     pub(super) fn scan_ahead<'a>(
         &self,
         memory: &Memory,
         rows: impl ExactSizeIterator<Item = Row<'a>> + Clone,
-        workspace: &mut Workspace,
+        scratch: &mut Scratch,
     ) {
-        self.index.scan(memory, rows, &mut workspace.ahead[self.query as usize], &mut workspace.search);
+        self.index.scan(memory, rows, &mut scratch.ahead[self.query as usize], &mut scratch.search);
     }
 
     /// Predicts at `row` from its neighbours among the stored rows.
-    pub(super) fn predict(&self, context: Context, row: Row, neighbors: Search, workspace: &mut Workspace) {
+    pub(super) fn predict(&self, context: Context, row: Row, neighbors: Neighbors, scratch: &mut Scratch) {
         let Context { memory, scales, history } = context;
-        let Workspace { search, scan, ahead, places, process, means, variances, .. } = workspace;
+        let Scratch { search, scan, ahead, places, process, means, variances, .. } = scratch;
         let Shape { features, outputs } = memory.shape;
         let nearest = match neighbors {
-            Search::Ahead(number) => {
+            Neighbors::Ahead(number) => {
                 self.index.nearest(memory, (&mut ahead[self.query as usize], number), 0..0, search)
             }
-            Search::Without(excluded) => {
+            Neighbors::Without(excluded) => {
                 self.index.scan(memory, [row].into_iter(), scan, search);
                 self.index.nearest(memory, (scan, 0), excluded, search)
             }
@@ -148,8 +148,8 @@ impl Local {
     }
 
     /// Takes a step on the squared error of the last prediction, whose targets were `y`.
-    pub(super) fn descend(&mut self, task: Task, scales: &Scales, y: &[f64], workspace: &mut Workspace) {
-        let Workspace { process, gradient, means: errors, .. } = workspace;
+    pub(super) fn descend(&mut self, task: Task, scales: &Scales, y: &[f64], scratch: &mut Scratch) {
+        let Scratch { process, gradient, means: errors, .. } = scratch;
         errors.iter_mut().zip(scales.targets(y)).for_each(|(mean, target)| *mean = target - *mean);
         let square = errors.iter().map(|error| error * error).sum::<f64>() / y.len() as f64;
         self.steps += 1;
@@ -164,17 +164,17 @@ impl Local {
     }
 
     /// Takes in the row that the memory has just stored.
-    pub(super) fn follow(&mut self, context: Context, workspace: &mut Workspace) {
+    pub(super) fn follow(&mut self, context: Context, scratch: &mut Scratch) {
         let Context { memory, scales, .. } = context;
         let place = memory.place(0);
-        self.index.project(memory, place..place + 1, &mut workspace.search);
+        self.index.project(memory, place..place + 1, &mut scratch.search);
         if memory.now.is_multiple_of(REFRESH_EVERY) {
             let present = || Projection {
                 scales: scales.clone(),
                 metric: self.parameters.metric.clone(),
                 origin: memory.now,
             };
-            self.index.refresh(memory, present, &mut workspace.search);
+            self.index.refresh(memory, present, &mut scratch.search);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::local::{self, Context, Search};
+use super::local::{self, Context, Neighbors};
 use super::memory::Row;
 use super::{Ensemble, GLOBALS, Head, LOCAL, MEMBERS, Query, TRACKER};
 use crate::data::Shape;
@@ -14,7 +14,7 @@ use crate::stats::History;
 /// What the members say of one row, and the room to work it out.
 #[derive(Default)]
 pub(super) struct Workspace {
-    pub local: local::Workspace,
+    pub local: local::Scratch,
     /// For each output, each member's prediction, and the local learner's deviation.
     pub means: Vec<[f64; MEMBERS.len()]>,
     pub deviations: Vec<f64>,
@@ -68,11 +68,11 @@ impl Ensemble {
         history: &History,
         query: Query,
         row: Row,
-        search: Search,
+        neighbors: Neighbors,
         workspace: &mut Workspace,
     ) {
         let Workspace { local, means, deviations, .. } = workspace;
-        self.locals[query as usize].predict(self.context(history), row, search, local);
+        self.locals[query as usize].predict(self.context(history), row, neighbors, local);
         for (output, spread) in self.scales.spreads[row.x.len()..].iter().enumerate() {
             means[output][LOCAL] =
                 history.confined(output, spread.level + spread.deviation * local.means[output]);
@@ -88,14 +88,14 @@ impl Ensemble {
         &self,
         history: &History,
         x: &[f64],
-        search: Search,
+        neighbors: Neighbors,
         workspace: &mut Workspace,
     ) {
         let Workspace { local, means, outputs: levels, .. } = workspace;
         let spreads = &self.scales.spreads[x.len()..];
         levels.iter_mut().zip(spreads).for_each(|(level, spread)| *level = spread.level);
         let row = Row { x, y: &[], last_y: levels, time: self.memory.now };
-        self.locals[Query::Next as usize].predict(self.context(history), row, search, local);
+        self.locals[Query::Next as usize].predict(self.context(history), row, neighbors, local);
         for (output, spread) in spreads.iter().enumerate() {
             means[output][TRACKER] =
                 history.confined(output, spread.level + spread.deviation * local.means[output]);
@@ -135,9 +135,9 @@ impl Ensemble {
         for (number, (row, results)) in rows.zip(results.chunks_exact_mut(outputs)).enumerate() {
             self.ask_globals(history, row.x, workspace)?;
             if has_tracker {
-                self.ask_tracker(history, row.x, Search::Ahead(number), workspace);
+                self.ask_tracker(history, row.x, Neighbors::Ahead(number), workspace);
             }
-            self.ask_local(history, query, row, Search::Ahead(number), workspace);
+            self.ask_local(history, query, row, Neighbors::Ahead(number), workspace);
             for (output, (result, heads)) in results.iter_mut().zip(&self.heads).enumerate() {
                 let Head { blend, error_bars } = &heads[query as usize];
                 *result = [

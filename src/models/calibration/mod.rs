@@ -4,6 +4,7 @@
 //! stay fixed, so that what it learns stays valid. To change them, a *candidate* learns the history
 //! a few rows at a time, and replaces the filter if its error on the same rows allows.
 
+mod rehearsal;
 mod search;
 mod stage;
 
@@ -34,13 +35,15 @@ const TOLERANCE: f64 = 1.05;
 /// Scales are out of date when a deviation is off by this factor, or a target's level by this share of it.
 const STALE_RATIO: f64 = 1.23;
 const STALE_SHIFT: f64 = 0.13;
+/// Past this factor, the filter cannot have resolved what it was given.
+const OUTGROWN_RATIO: f64 = 4.1;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Calibrator {
     pub spec: Spec,
     /// What the user has left open.
     pub open: Vec<Setting>,
-    /// Whether settings are judged on the next sample alone, however much they forget.
+    /// Whether only the next sample counts, however much is forgotten.
     is_tracking: bool,
     pub stage: Stage,
     pub candidate: Option<Box<Candidate>>,
@@ -113,7 +116,7 @@ impl Calibrator {
             _ => return Ok(None),
         };
         let stage = Stage::new(&algorithm, &self.spec, scales)?;
-        let is_distilled = !history.is_complete() && !self.ignores_more(&stage);
+        let is_distilled = !history.is_complete() && !self.is_outgrown(history);
         Ok(Some(Box::new(Candidate { stage, next: 0, is_rescaled, is_distilled })))
     }
 
@@ -122,14 +125,10 @@ impl Calibrator {
         history.is_complete() && history.len >= self.search.resumes
     }
 
-    /// Whether the filter ignores a column that the `other` takes into account.
-    fn ignores_more(&self, other: &Stage) -> bool {
-        self.stage
-            .scales
-            .gains
-            .iter()
-            .zip(&other.scales.gains)
-            .any(|(&ours, &theirs)| ours == 0.0 && theirs > 0.0)
+    /// Whether some column has spread far beyond the filter's scale for it, as one that was constant has.
+    fn is_outgrown(&self, history: &History) -> bool {
+        let mut columns = history.spreads.iter().zip(&self.stage.scales.spreads);
+        columns.any(|(now, then)| now.deviation > OUTGROWN_RATIO * then.deviation)
     }
 
     fn is_stale(&self, history: &History) -> bool {
@@ -160,10 +159,9 @@ impl Calibrator {
         }
         let mut predictions = y.clone();
         let mut batch = Batch { shape: history.shape, x: &x, y: &y, predictions: &mut predictions };
-        let mut done = 0;
-        while done < batch.len() {
-            done += candidate.stage.learn(history, &mut batch.rows(done..batch.len()), None)?.0;
-        }
+        batch
+            .advance_through(|rest| Ok(candidate.stage.learn(history, rest, None)?.0))
+            .map_err(|(_, error)| error)?;
         if is_distilled {
             candidate.stage.take_losses(&self.stage);
         }
@@ -173,10 +171,10 @@ impl Calibrator {
     fn judge(&mut self, candidate: Candidate, history: &History) -> Result<()> {
         let ratio = candidate.stage.error_ratio(&candidate.stage.losses, &self.stage, &self.stage.losses);
         let is_chosen = if candidate.is_rescaled {
-            // A filter that ignores a column, or has missed rows, is no measure.
+            // A filter that is outgrown, or has missed rows, is no measure.
             ratio < TOLERANCE
                 || history.len <= LEAST_ROWS
-                || self.ignores_more(&candidate.stage)
+                || self.is_outgrown(history)
                 || self.stage.samples < candidate.stage.samples / 2
         } else {
             let gain = if self.search.is_smoothing() { SMOOTHING_GAIN } else { GAIN };
@@ -261,7 +259,11 @@ impl Tuned for Calibrator {
         if self.tune(history).is_err() {
             self.search.record(&self.open, history.len, false);
         }
-        self.candidate.is_some() || self.checked != history.measured || self.is_searching(history)
+        let is_rehearsing = !self.is_tracking && self.stage.rehearse(history).unwrap_or(false);
+        is_rehearsing
+            || self.candidate.is_some()
+            || self.checked != history.measured
+            || self.is_searching(history)
     }
 
     fn predict(

@@ -98,7 +98,10 @@ impl Stage {
                 None if rows < LEAST_BLOCK || history.is_complete() => {
                     done = scaled.step_through(rows, |sample| learner.step(sample))?
                 }
-                None => done = advance_all(&mut self.filter, &mut scaled)?,
+                None => {
+                    let outcome = scaled.advance_through(|rest| learner.advance(rest));
+                    done = outcome.map_or_else(|(done, error)| stopped(done, error), |()| Ok(rows))?
+                }
             }
             for row in 0..if is_outlier { 0 } else { done } {
                 self.samples += 1;
@@ -150,7 +153,7 @@ impl Stage {
     }
 
     /// The deviation of each target, by which a loss comes to the user's units.
-    fn units(&self) -> impl Iterator<Item = f64> {
+    pub(super) fn units(&self) -> impl Iterator<Item = f64> {
         self.scales.spreads[self.scales.spreads.len() - self.losses.len()..]
             .iter()
             .map(|spread| spread.resolution(1.0))
@@ -191,15 +194,4 @@ impl Stage {
         self.losses =
             outputs.map(|(loss, (theirs, ours))| (loss * (theirs / ours).powi(2)).min(MOST_LOSS)).collect();
     }
-}
-
-fn advance_all(filter: &mut Running, batch: &mut Batch) -> Result<usize> {
-    let mut done = 0;
-    while done < batch.len() {
-        match filter.learner_mut().advance(&mut batch.rows(done..batch.len())) {
-            Ok(rows) => done += rows,
-            Err(error) => return stopped(done, error),
-        }
-    }
-    Ok(done)
 }

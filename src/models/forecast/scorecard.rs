@@ -1,13 +1,15 @@
 //! How past forecasts turned out, horizon by horizon. That gives the intervals and the blend.
 
 use crate::data::Ring;
-use crate::stats::median;
+use crate::stats::{Blend, Spread};
 
 /// The horizons that are scored. Those between are interpolated, and those beyond extrapolated.
 pub(crate) const HORIZONS: [usize; 16] = [1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40, 56, 80, 120, 180, 256];
 /// The errors kept for each horizon, and the fewest that say anything.
 pub(crate) const KEPT: usize = 300;
 const ENOUGH: usize = 8;
+/// Errors over the scale are within this.
+const RELATIVE: Spread = Spread { level: 0.0, deviation: 1e3 };
 
 /// One number for each side of a forecast: the filter, its companion and the classical model.
 pub(super) type Sides = [f64; 3];
@@ -16,16 +18,13 @@ pub(super) type Sides = [f64; 3];
 pub(crate) struct Line {
     /// The sizes of the blend's errors, each over the scale when it was made.
     pub errors: Ring,
-    /// The mean squared error of each side, with large errors tempered.
-    pub losses: Sides,
-    /// The mean logarithm of the sides' middle squared error, over the scale.
-    pub typical: f64,
+    pub blend: Blend,
     pub count: f64,
 }
 
 impl Line {
     pub fn around(errors: Ring) -> Self {
-        Self { count: errors.len() as f64, errors, losses: [0.0; 3], typical: 0.0 }
+        Self { count: errors.len() as f64, errors, blend: Blend::new(3) }
     }
 }
 
@@ -56,15 +55,7 @@ impl Scorecard {
         let line = &mut self.lines[index];
         line.errors.push(KEPT, &[&[(error / scale).abs().min(1e30)]]);
         line.count += 1.0;
-        // Each forecast has a bounded say, so that no outlier wipes out the differences between the sides.
-        let (rate, squares) =
-            ((3.0 / (line.count + 2.0)).max(0.005), errors.map(|error| (error / scale).powi(2).min(1e60)));
-        let middle = median(&mut squares.clone()) + 1e-6;
-        line.typical += 4.0 * rate.min(0.25) * (middle.ln() - line.typical);
-        let unit = middle + 300.0 * line.typical.exp();
-        for (loss, square) in line.losses.iter_mut().zip(squares) {
-            *loss += rate * ((square / unit).min(10.0) - *loss);
-        }
+        line.blend.learn(&errors.map(|error| (error / scale).clamp(-1e30, 1e30)), RELATIVE);
         if index == 0 && line.count >= 32.0 && line.count % 16.0 == 0.0 {
             self.alarm = (3.0 * quantile(&line.errors, 0.9)).max(1.5 * quantile(&line.errors, 0.98));
         }
@@ -95,10 +86,7 @@ impl Scorecard {
 
     /// Each side's share of a forecast for `horizon` steps.
     pub fn shares(&self, horizon: usize) -> Sides {
-        let at = |index: usize| {
-            let merits = self.lines[index].losses.map(|loss| (loss + 1e-12).powi(-2));
-            merits.map(|merit| merit / merits.iter().sum::<f64>())
-        };
+        let at = |index: usize| std::array::from_fn(|side| self.lines[index].blend.weights[side]);
         let between =
             |a: Sides, b: Sides, way: f64| std::array::from_fn(|side| a[side] + way * (b[side] - a[side]));
         let known = self.known();
