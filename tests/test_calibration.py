@@ -205,3 +205,27 @@ def test_a_sentinel_target_that_recurs_is_not_learned_but_an_off_state_is(cls):
     assert cls().fit(X, np.where(chances < 0.01, -9999, y)).score(X, y) > 0.95
     X, y = np.c_[X, chances < 0.15], np.where(chances < 0.15, 0, 100 + y)
     assert cls().fit(X, y).score(X, y) > 0.99
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_table_sorted_by_one_of_its_features_is_known_at_its_end(seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[np.linspace(0, 10, 3000), rng.normal(size=3000)]
+    y = np.sin(2 * X[:, 0]) + 0.3 * X[:, 1] + 0.05 * rng.normal(size=3000)
+    for cls, least in ((rkaf.KRLS, 0.95), (rkaf.KRLST, 0.95), (rkaf.QKLMS, 0.5)):
+        assert cls().fit(X, y).score(X, y) > least
+
+
+def test_a_cycle_does_not_bring_back_what_has_drifted():
+    rng, time = np.random.default_rng(0), np.arange(12_000)
+    X = np.c_[np.sin(time * np.pi / 200), np.cos(time * np.pi / 200), rng.normal(size=len(time))]
+    y = np.sin(2 * X[:, 2] + time / 1500)
+    assert np.mean((rkaf.QKLMS().run(X, y) - y)[6000:] ** 2) < 0.06 * y.var()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sentinels_stay_out_beside_another_outlier(seed):
+    X, y = stream(30_000, 1, seed)
+    spoiled = np.where(np.random.default_rng(seed).uniform(size=len(y)) < 0.025, -9999, y)
+    spoiled[5000] = 20_000
+    assert np.mean((rkaf.QKLMS().run(X, spoiled) - y)[1000:] ** 2) < 0.05

@@ -9,7 +9,7 @@
 use super::regime::{Regime, Tuned};
 use crate::data::{Batch, Sample};
 use crate::error::Result;
-use crate::stats::{Cusum, Detector, History, LULL_ROWS, PERIOD, RECENT, is_lull, log_ratio};
+use crate::stats::{Cusum, Detector, History, LULL_ROWS, PERIOD, RECENT, is_lull, log_ratio, swept_span};
 
 /// Another model must have this many times less error to take over.
 const ADVANTAGE: f64 = 1.3;
@@ -17,7 +17,7 @@ const ADVANTAGE: f64 = 1.3;
 const HANDICAP: f64 = 1.1;
 /// The most rows of a challenger's trial. A regime that has had as many is a lasting one.
 const TRIAL_ROWS: u64 = 2048;
-/// It takes over only when some input has varied by this share of what it used to.
+/// It takes over only when some input has varied by this share of what it used to, and none is being swept.
 const BREADTH: f64 = 0.5;
 /// The rows between two looks for a lull, and for the return of the earlier regime.
 const AUDIT_ROWS: u64 = 128;
@@ -204,13 +204,11 @@ impl<M: Tuned> Regimes<M> {
             .map_or(f64::MAX, |baseline| log_ratio(&current.history, &current.last_errors, &baseline.errors));
         // In a sweep, a challenger does better only because it has a corner of the inputs to itself.
         let is_broad = challenger.baseline.as_ref().is_none_or(|baseline| {
-            let mut inputs = baseline
-                .deviations
-                .iter()
-                .zip(&history.spreads)
-                .filter(|(before, _)| **before > 0.0)
-                .peekable();
-            inputs.peek().is_none() || inputs.any(|(before, now)| now.deviation >= BREADTH * before)
+            let inputs = baseline.deviations.iter().enumerate().filter(|(_, before)| **before > 0.0);
+            let (broad, narrow): (Vec<_>, Vec<_>) =
+                inputs.partition(|&(column, before)| history.spreads[column].deviation >= BREADTH * before);
+            (narrow.is_empty() || !broad.is_empty())
+                && narrow.iter().all(|&(column, _)| swept_span(&current.history, column).is_none())
         });
         if is_broad && current.history.len >= current.history.settles {
             challenger.lead.add(decline.min(advantage - ADVANTAGE.ln()));

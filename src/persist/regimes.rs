@@ -15,7 +15,7 @@ use crate::stats::{Block, Cusum, Detector, Fence, History, RECENT, Scales, Sprea
 const REVISION: u64 = 2;
 
 plain!(Baseline { errors in SIZE, deviations in SIZE });
-plain!(Block { largest in SIZE, farthest in ESTIMATE, repeats });
+plain!(Block { largest in SIZE, values in ESTIMATE, rare_by });
 plain!(Cusum { sum in SIZE, age });
 plain!(Detector { recent_errors in SIZE, usual_errors in SIZE, periods, growth });
 

@@ -1,5 +1,7 @@
 //! Noticing that a stream has changed.
 
+use std::ops::RangeInclusive;
+
 use super::{History, averaging_gain, median};
 
 /// Errors are compared as sums of their sizes over this many rows.
@@ -18,6 +20,11 @@ const NEGLIGIBLE: f64 = 0.03;
 const LULL: f64 = 1.9;
 pub(crate) const LULL_ROWS: usize = 64;
 const STEPS: usize = LULL_ROWS / 2;
+/// In a sweep, so many of the latest rows span at most so many deviations of a column. The stream has
+/// spent at most so many times as long within that span.
+const SWEEP_ROWS: usize = 64;
+const SWEEP_SPAN: f64 = 2.1;
+const SWEEP_DWELL: usize = 8;
 
 /// Page's cumulative sum test: evidence adds up, but never below 0.
 #[derive(Clone, Copy, Debug, Default)]
@@ -112,4 +119,17 @@ pub(crate) fn is_lull(history: &History) -> bool {
         LULL * now <= usual_step(column, 0)
     };
     (0..history.spreads.len()).all(has_shrunk) && has_movement
+}
+
+/// The span of a column's latest values, if it is being swept: it moves slowly, and where it has not been
+/// before. A cycle is no sweep, since it comes back.
+pub(crate) fn swept_span(history: &History, column: usize) -> Option<RangeInclusive<f64>> {
+    let widest = SWEEP_SPAN * history.spreads[column].deviation;
+    let mut latest = history.recent.rows().rev().take(SWEEP_ROWS).map(|row| row[column]);
+    let [low, high] = latest.try_fold([f64::MAX, f64::MIN], |[low, high], value| {
+        Some([low.min(value), high.max(value)]).filter(|[low, high]| high - low < widest)
+    })?;
+    let most = SWEEP_DWELL as u64 * (SWEEP_ROWS * history.sample.len()) as u64 / history.len.max(1) + 2;
+    let mut within = history.sample.rows().filter(|row| (low..=high).contains(&row[column]));
+    within.nth(most as usize).is_none().then_some(low..=high)
 }

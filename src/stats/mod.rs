@@ -9,7 +9,7 @@ mod scales;
 mod spread;
 
 pub(crate) use blend::Blend;
-pub(crate) use change::{Cusum, Detector, LULL_ROWS, PERIOD, is_lull, log_ratio};
+pub(crate) use change::{Cusum, Detector, LULL_ROWS, PERIOD, is_lull, log_ratio, swept_span};
 pub(crate) use error_bars::ErrorBars;
 pub(crate) use history::{History, RECENT};
 pub(crate) use outliers::{Block, Fence};

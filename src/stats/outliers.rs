@@ -13,9 +13,9 @@ const BLOCK: u64 = 4096;
 const HEADROOM: f64 = 2.1;
 /// One far value that keeps coming back stands for a missing target, unless it comes in one row of
 /// this many. Then it is a state of the system, such as "off".
-const RARITY: u64 = 32;
-/// The repeats below which that share says nothing.
-const LEAST_REPEATS: u64 = 8;
+const RARITY: u64 = 16;
+/// The repeats beyond that share which rule out chance.
+const EXCESS: u64 = 10;
 
 /// How far from its level a target may lie.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,11 +28,11 @@ pub(crate) struct Fence {
 /// The strange values of the present block.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Block {
-    /// The greatest distances, in falling order.
+    /// The greatest distances, in falling order, and the values at them.
     pub largest: [f64; RECURRENCES],
-    /// The value at the greatest, and how often it has come again.
-    pub farthest: f64,
-    pub repeats: u64,
+    pub values: [f64; RECURRENCES],
+    /// The row by which the repeats so far will have been rare.
+    pub rare_by: u64,
 }
 
 impl Fence {
@@ -50,18 +50,18 @@ impl Fence {
         if !spread.is_strange(value) || spread.deviation == 0.0 {
             return;
         }
-        let Block { largest, farthest, repeats } = &mut self.block;
-        let mut distance = (value - spread.level).abs();
-        if value == *farthest && spread.could_be_sentinel(value) {
-            *repeats += 1;
-            if *repeats < LEAST_REPEATS.max(row % BLOCK / RARITY) {
+        let Block { largest, values, rare_by } = &mut self.block;
+        if spread.could_be_sentinel(value) && values.contains(&value) {
+            *rare_by = row.max(*rare_by) + RARITY;
+            if *rare_by < row + EXCESS * RARITY {
                 return;
             }
-        } else if distance > largest[0] {
-            *farthest = value;
         }
-        for largest in &mut *largest {
-            (*largest, distance) = (largest.max(distance), largest.min(distance));
+        let mut entry = ((value - spread.level).abs(), value);
+        for (distance, value) in largest.iter_mut().zip(values) {
+            if entry.0 > *distance {
+                entry = (std::mem::replace(distance, entry.0), std::mem::replace(value, entry.1));
+            }
         }
         self.reach = self.reach.max(HEADROOM * largest[RECURRENCES - 1]);
     }

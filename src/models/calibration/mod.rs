@@ -32,6 +32,8 @@ const SMOOTHING_GAIN: f64 = 0.8;
 const RECALLED_ROWS: usize = 64;
 /// No candidate may raise the error on the next sample by more than this factor.
 const TOLERANCE: f64 = 1.05;
+/// New scales that bring it down to this share may forget more.
+const CLEAR_GAIN: f64 = 0.81;
 /// Scales are out of date when a deviation is off by this factor, or a target's level by this share of it.
 const STALE_RATIO: f64 = 1.23;
 const STALE_SHIFT: f64 = 0.13;
@@ -125,10 +127,13 @@ impl Calibrator {
         history.is_complete() && history.len >= self.search.resumes
     }
 
-    /// Whether some column has spread far beyond the filter's scale for it, as one that was constant has.
+    /// Whether the filter ignores an input that has begun to move, or a target has spread far beyond its scale.
     fn is_outgrown(&self, history: &History) -> bool {
-        let mut columns = history.spreads.iter().zip(&self.stage.scales.spreads);
-        columns.any(|(now, then)| now.deviation > OUTGROWN_RATIO * then.deviation)
+        let mut columns = history.spreads.iter().zip(&self.stage.scales.spreads).enumerate();
+        columns.any(|(column, (now, then))| {
+            now.deviation > OUTGROWN_RATIO * then.deviation
+                && (then.deviation == 0.0 || column >= history.shape.features)
+        })
     }
 
     fn is_stale(&self, history: &History) -> bool {
@@ -171,8 +176,11 @@ impl Calibrator {
     fn judge(&mut self, candidate: Candidate, history: &History) -> Result<()> {
         let ratio = candidate.stage.error_ratio(&candidate.stage.losses, &self.stage, &self.stage.losses);
         let is_chosen = if candidate.is_rescaled {
-            // A filter that is outgrown, or has missed rows, is no measure.
-            ratio < TOLERANCE
+            // New scales must be clearly better on the next sample, or about as good on old ones too. A filter
+            // that is outgrown, or has missed rows, is no measure.
+            ratio < CLEAR_GAIN
+                || (ratio < TOLERANCE
+                    && self.worst_ratio(&candidate.stage, history)?.unwrap_or(ratio) < TOLERANCE)
                 || history.len <= LEAST_ROWS
                 || self.is_outgrown(history)
                 || self.stage.samples < candidate.stage.samples / 2

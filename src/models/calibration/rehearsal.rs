@@ -1,17 +1,14 @@
 //! Rehearsal: learning stored rows again, so that a sweep over the inputs does not wipe out what it has
 //! left behind.
 //!
-//! Only rows far from the latest inputs are rehearsed. Near those, an error means that the function has
-//! changed, and that the stored row is out of date. So a stream in random order has next to none.
+//! Only a sweep calls for it. Where the stream comes back, an error on a stored row means that the
+//! function has changed, and that the row is out of date.
 
 use super::Stage;
 use crate::data::Batch;
 use crate::error::Result;
-use crate::stats::{History, PERIOD, draw};
+use crate::stats::{History, PERIOD, draw, swept_span};
 
-/// The latest rows. Another is far when some input lies outside their range by this share of it.
-const LATEST: usize = 64;
-const MARGIN: f64 = 0.25;
 /// The rows that are drawn at each review, and at most while some turn out to be forgotten.
 const DRAWS: (u64, u64) = (PERIOD / 2, 2 * PERIOD);
 /// A row is forgotten when its error is this many usual ones, and this share of the target's deviation.
@@ -21,15 +18,8 @@ impl Stage {
     /// Rehearses some rows, and tells whether any had been forgotten.
     pub fn rehearse(&mut self, history: &History) -> Result<bool> {
         let shape = history.shape;
-        let is_far = |x: &[f64]| {
-            x.iter().enumerate().any(|(column, &value)| {
-                let [mut low, mut high] = [f64::MAX, f64::MIN];
-                history.recent.rows().rev().take(LATEST).all(|row| {
-                    [low, high] = [low.min(row[column]), high.max(row[column])];
-                    (low - value).max(value - high) > MARGIN * (high - low)
-                })
-            })
-        };
+        let swept = |column: usize| Some((column, swept_span(history, column)?));
+        let Some((column, latest)) = (0..shape.features).find_map(swept) else { return Ok(false) };
         // The losses are those on new rows.
         let (samples, losses) = (self.samples, self.losses.clone());
         let mut predictions = losses.clone();
@@ -40,7 +30,7 @@ impl Stage {
             }
             let place = draw(!(history.len * DRAWS.1 + attempt), history.sample.len() as u64);
             let (x, y) = history.sample.at(place as usize).split_at(shape.features);
-            if is_far(x) && !history.has_outlier(y) {
+            if !latest.contains(&x[column]) && !history.has_outlier(y) {
                 self.learn(history, &mut Batch { shape, x, y, predictions: &mut predictions }, None)?;
                 let mut outputs = y.iter().zip(&predictions).zip(&losses).zip(self.units());
                 has_forgotten |= outputs.any(|(((y, prediction), loss), unit)| {
