@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 use std::num::NonZero;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
@@ -118,4 +118,22 @@ pub(crate) fn for_each_task<T: Send>(worthwhile: bool, tasks: &mut [T], work: im
         Some(_) => drop(rayon::broadcast(|_| drain())),
         None => drain(),
     });
+}
+
+/// How another thread follows a long job, and stops it. What a stopped job returns means nothing.
+#[derive(Default)]
+pub(crate) struct Watch {
+    /// In millionths of the job.
+    pub done: AtomicUsize,
+    pub is_stopped: AtomicBool,
+}
+
+impl Watch {
+    pub fn advance(&self, share: f64) {
+        self.done.fetch_add((1e6 * share) as usize, Relaxed);
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Relaxed)
+    }
 }

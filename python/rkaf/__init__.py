@@ -19,6 +19,7 @@ from .fleet import Fleet
 from .forecaster import Forecast, Forecaster
 from .kernels import Gaussian, Laplacian, Linear, Matern, Polynomial
 from .quantizer import Quantizer
+from .systems import NARX, Hammerstein, Slopes
 
 __version__ = _native.VERSION
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "LMS",
     "MKNLMSBT",
     "MKNLMSCS",
+    "NARX",
     "NCKLMS",
     "NLMS",
     "QKAPA",
@@ -47,12 +49,14 @@ __all__ = [
     "Forecast",
     "Forecaster",
     "Gaussian",
+    "Hammerstein",
     "Laplacian",
     "LearningCurve",
     "Linear",
     "Matern",
     "Polynomial",
     "Quantizer",
+    "Slopes",
     "from_bytes",
     "get_num_threads",
     "learning_curve",

@@ -109,6 +109,10 @@ class Columns(NamedTuple):
         """A table of inputs, such as the centres, in the user's terms."""
         return table.view(complex) if self.complex_inputs else table
 
+    def split_targets(self, name: str, table: Array) -> Floats:
+        """A table of the user's targets, in the core's terms."""
+        return _split(name, table, self.complex_targets)
+
     def targets(self, table: Floats) -> Array:
         """An array whose last axis is the outputs, in the user's terms."""
         joined = table.view(complex) if self.complex_targets else table
@@ -116,16 +120,16 @@ class Columns(NamedTuple):
 
 
 def read_inputs(
-    owner: str, known: Columns | None, X: ArrayLike, *, one: bool = False
+    owner: str, known: Columns | None, X: ArrayLike, *, one: bool = False, name: str = ""
 ) -> tuple[Floats, Columns]:
     """The inputs as a table, and the columns: the `known` ones, or those that `X` suggests.
 
     With `one`, `X` is a single sample.
     """
-    name = "x" if one else "X"
+    name = name or ("x" if one else "X")
     array, names = as_numbers(name, X), names_of(X)
     if one and array.ndim > 1:
-        raise ValueError(f"x must be one sample, of shape (n_features,), got {array.shape}")
+        raise ValueError(f"{name} must be one sample, of shape (n_features,), got {array.shape}")
     array = as_rows(name, array.reshape(1, -1) if one else array)
     if known is None:
         is_complex = array.dtype.kind == "c"
@@ -140,12 +144,12 @@ def read_inputs(
 
 
 def read_samples(
-    owner: str, known: Columns | None, X: ArrayLike, y: ArrayLike, *, one: bool = False
+    owner: str, known: Columns | None, X: ArrayLike, y: ArrayLike, *, one: bool = False, name: str = ""
 ) -> tuple[Floats, Floats, Columns]:
     """Inputs and targets as tables, and their columns."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None")
-    inputs, columns = read_inputs(owner, known, X, one=one)
+    inputs, columns = read_inputs(owner, known, X, one=one, name=name)
     targets = as_numbers("y", y)[None] if one else as_numbers("y", y)
     if targets.ndim not in (1, 2):
         allowed = "be a number or a vector" if one else "have shape (n_samples,) or (n_samples, n_outputs)"

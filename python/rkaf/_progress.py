@@ -31,3 +31,13 @@ def with_progress(call: Callable[..., Any], shown: bool, total: int, *arguments:
         return call(*arguments, None)
     with progress_bar(total) as report:
         return call(*arguments, report)
+
+
+@contextmanager
+def fraction_bar(shown: bool) -> Iterator[Callable[[int], object] | None]:
+    """The same for a job that reports millionths of itself."""
+    if not shown:
+        yield None
+        return
+    with progress_bar(100, "%") as report:
+        yield lambda done: report(done // 10_000)

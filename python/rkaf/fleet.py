@@ -17,14 +17,15 @@ from ._wrapper import Wrapper
 from .filters.base import Filter
 from .filters.klms import QKLMS
 from .forecaster import Forecaster, with_gaps
+from .systems import System, as_signal
 
 Key = int | str
-Model = Filter | Forecaster
+Model = Filter | Forecaster | System
 
 
 def native(model: object) -> Any:
     if not isinstance(model, Model):
-        raise TypeError(f"model must be a filter or a Forecaster, got {model!r}")
+        raise TypeError(f"model must be a filter, a Forecaster or a system model, got {model!r}")
     return model._checked_core() if isinstance(model, Filter) else model._core
 
 
@@ -44,7 +45,7 @@ def _keys(keys: Any) -> Any:
 class Fleet(Wrapper, native=_native.Fleet):
     """A copy of one model for each key, spread over the cores.
 
-    model: the filter or `Forecaster` that each new key starts from; `QKLMS()` if None.
+    model: the filter, `Forecaster`, `NARX` or `Hammerstein` that each new key starts from; `QKLMS()` if None.
 
     A key is a string or a whole number. `fleet[key]` gives a copy of its model, `fleet[key] = model`
     replaces it, and `del fleet[key]` drops it; `in`, `len` and iteration work on the keys.
@@ -79,7 +80,8 @@ class Fleet(Wrapper, native=_native.Fleet):
     ) -> Array:
         """Let each key's model learn from its rows in order, and return the predictions, row for row.
 
-        For forecasters, `y` holds the series' values and `X` their exogenous inputs, or None.
+        For forecasters, `y` holds the series' values and `X` their exogenous inputs, or None. For system
+        models, `X` is the plain input.
 
         If models diverge, all the others still finish. The `DivergenceError` then has `keys`, and
         `predictions` in which the rows that those keys did not learn are masked.
@@ -104,7 +106,7 @@ class Fleet(Wrapper, native=_native.Fleet):
 
     def _read(self, known: Columns | None, X: Any, y: Any) -> tuple[Floats, Floats, Columns]:
         if not isinstance(self.model, Forecaster):
-            return read_samples("Fleet", known, X, y)
+            return read_samples("Fleet", known, as_signal("X", X) if isinstance(self.model, System) else X, y)
         X, y = (None, X) if y is None else (X, y)
         values = with_gaps("y", y)
         if values.ndim != 1:

@@ -14,6 +14,7 @@ mod budget;
 mod distances;
 mod expansion;
 mod flat;
+mod gradient;
 mod layout;
 mod probes;
 mod quantizer;

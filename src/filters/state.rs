@@ -62,6 +62,17 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// Writes, for each row and then each output, the slope in each feature.
+    pub fn gradient(self, rows: &[f64], slopes: &mut [f64]) -> Result<()> {
+        match self {
+            Self::Expansion(dictionary) => dictionary.gradient(rows, slopes),
+            Self::Linear(Weights { values, .. }) => {
+                slopes.chunks_exact_mut(values.len()).for_each(|slopes| slopes.copy_from_slice(values));
+                Ok(())
+            }
+        }
+    }
+
     /// One row for each centre, or for each feature of a linear function.
     pub fn coefficients(self) -> Result<Array2<f64>> {
         match self {

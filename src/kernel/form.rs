@@ -127,6 +127,23 @@ impl Measure {
 }
 
 impl Profile {
+    /// The slope of a smooth kernel's own profile in its measure.
+    #[inline(always)]
+    pub fn slope<S: Simd, const N: usize>(self, measured: Wide<S, N>) -> Wide<S, N> {
+        match self {
+            Self::Gaussian { rate } => measured.exp2_of(rate) * (rate / LOG2_E),
+            Self::Exponential { scale, quadratic, .. } => {
+                let s = (measured * scale).sqrt().min(1e3);
+                (s * -quadratic + (2.0 * quadratic - 1.0)) * s.exp2_of(-LOG2_E) * (0.5 * scale)
+            }
+            Self::Power { degree: 1, .. } | Self::Same => measured.constant(1.0),
+            Self::Power { degree, offset } => {
+                Self::Power { degree: degree - 1, offset }.of(measured) * f64::from(degree)
+            }
+            Self::FourthPower => measured * measured * measured * 4.0,
+        }
+    }
+
     /// The kernel's values. They are 0 for points at infinity, which pad the last block.
     #[inline(always)]
     pub fn of<S: Simd, const N: usize>(self, measured: Wide<S, N>) -> Wide<S, N> {

@@ -1,8 +1,9 @@
-//! The few O(r²) updates that the least-squares filters share.
+//! The few O(r²) updates that the least-squares filters share, and least squares in a batch.
 //!
 //! One triangle is stored, in tiles of eight by eight that every pass reads in order. Buffers only
 //! grow, so a full filter allocates nothing.
 
+mod batch;
 mod factor;
 mod small;
 mod symmetric;
@@ -11,6 +12,7 @@ mod tests;
 mod triangle;
 mod vector;
 
+pub(crate) use batch::Gram;
 pub(crate) use factor::InverseFactor;
 pub(crate) use small::solve_small;
 pub(crate) use symmetric::Symmetric;

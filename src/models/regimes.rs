@@ -86,12 +86,20 @@ impl<M: Tuned> Regimes<M> {
         self.recall(rows, means, deviations)
     }
 
-    /// Lets the earlier model predict the rows that only it has seen the like of.
+    /// The earlier regime, if only it has seen the like of these inputs.
+    #[inline]
+    pub fn recalled_for(&self, x: &[f64]) -> Option<&Regime<M>> {
+        self.earlier.as_ref().filter(|earlier| {
+            self.current.history.has_strange_input(x) && !earlier.history.has_strange_input(x)
+        })
+    }
+
+    /// Lets the earlier model predict those rows.
     #[inline]
     fn recall(&self, rows: &[f64], means: &mut [f64], mut deviations: Option<&mut [f64]>) -> Result<()> {
         let Some(Regime { history, model, .. }) = &self.earlier else { return Ok(()) };
         for (row, x) in rows.chunks_exact(history.shape.features).enumerate() {
-            if self.current.history.has_strange_input(x) && !history.has_strange_input(x) {
+            if self.recalled_for(x).is_some() {
                 let part = row * history.shape.outputs..(row + 1) * history.shape.outputs;
                 let deviations = deviations.as_mut().map(|all| &mut all[part.clone()]);
                 model.predict(history, Query::Any, x, &mut means[part], deviations)?;

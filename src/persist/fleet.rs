@@ -8,7 +8,7 @@ use super::field::Field;
 use super::plain::{Plain, record};
 use crate::data::Shape;
 use crate::error::{Result, ensure};
-use crate::models::{Fleet, Forecaster, Key, Member, Model};
+use crate::models::{Fleet, Forecaster, Hammerstein, Key, Member, Model, Narx};
 
 impl Kind for Fleet {
     const NAME: &str = "fleet";
@@ -53,6 +53,8 @@ impl Plain for Member {
         match self {
             Self::Filter(model) => record! { kind: Model::NAME, model: &**model },
             Self::Forecaster(forecaster) => record! { kind: Forecaster::NAME, model: &**forecaster },
+            Self::Narx(plant) => record! { kind: Narx::NAME, model: &**plant },
+            Self::Hammerstein(canceller) => record! { kind: Hammerstein::NAME, model: &**canceller },
         }
     }
 
@@ -60,7 +62,9 @@ impl Plain for Member {
         match record.get("kind").text()? {
             Model::NAME => record.get("model").read::<Model>().map(Self::from),
             Forecaster::NAME => record.get("model").read::<Forecaster>().map(Self::from),
-            _ => Err(record.must_be("a filter or a forecaster")),
+            Narx::NAME => record.get("model").read::<Narx>().map(Self::from),
+            Hammerstein::NAME => record.get("model").read::<Hammerstein>().map(Self::from),
+            _ => Err(record.must_be("a filter, a forecaster or a system model")),
         }
     }
 }

@@ -15,8 +15,10 @@ pub(crate) mod file;
 mod filter;
 mod fleet;
 mod forecaster;
+mod hammerstein;
 pub(crate) mod labels;
 mod model;
+mod narx;
 pub(crate) mod plain;
 mod regimes;
 mod rows;
@@ -32,7 +34,7 @@ use plain::{Plain, record};
 
 use crate::dictionary::Quantizer;
 use crate::error::{Error, Result, ensure};
-use crate::models::{Fleet, Forecaster, Model};
+use crate::models::{Fleet, Forecaster, Hammerstein, Model, Narx};
 
 /// Saving and loading. A loaded model carries on bit for bit, on the same instruction set.
 ///
@@ -89,6 +91,14 @@ impl Kind for Forecaster {
     const NAME: &str = "forecaster";
 }
 
+impl Kind for Narx {
+    const NAME: &str = "narx";
+}
+
+impl Kind for Hammerstein {
+    const NAME: &str = "hammerstein";
+}
+
 macro_rules! kinds {
     ($($kind:ident),*) => {
         /// Any kind of saved model.
@@ -129,7 +139,18 @@ macro_rules! kinds {
         })*
     };
 }
-kinds!(Model, Quantizer, Forecaster, Fleet);
+kinds!(Model, Quantizer, Forecaster, Narx, Hammerstein, Fleet);
+
+#[cfg(feature = "python")]
+pub(crate) fn encode_member(Labelled { model, labels }: &Labelled<crate::models::Member>) -> Result<Vec<u8>> {
+    use crate::models::Member;
+    match model {
+        Member::Filter(model) => encode(&**model, labels),
+        Member::Forecaster(model) => encode(&**model, labels),
+        Member::Narx(model) => encode(&**model, labels),
+        Member::Hammerstein(model) => encode(&**model, labels),
+    }
+}
 
 fn encode<T: Kind>(model: &T, labels: &Labels) -> Result<Vec<u8>> {
     container::seal(|writer| {

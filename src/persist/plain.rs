@@ -4,6 +4,7 @@ use rmpv::Value;
 
 use super::field::Field;
 use crate::error::{Error, Result};
+use crate::simd::{self, LANES, Lanes};
 
 /// A type that is saved and read without knowing anything around it.
 pub(crate) trait Plain: Sized {
@@ -222,5 +223,23 @@ impl<T: Plain, const N: usize> Plain for [T; N] {
 
     fn read(field: Field) -> Result<Self> {
         T::read_all(field)?.try_into().map_err(|_| field.must_be(format_args!("{N} in number")))
+    }
+}
+
+impl Plain for Lanes {
+    fn write(&self) -> Result<Value> {
+        self.0.write()
+    }
+
+    fn read(field: Field) -> Result<Self> {
+        field.read().map(Self)
+    }
+
+    fn write_all(vectors: &[Self]) -> Result<Value> {
+        numbers(simd::numbers(vectors).iter().copied())
+    }
+
+    fn read_all(field: Field) -> Result<Vec<Self>> {
+        Ok(field.table(LANES)?.0.as_chunks().0.iter().copied().map(Self).collect())
     }
 }

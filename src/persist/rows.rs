@@ -1,11 +1,12 @@
-//! Stored rows, oldest first, as one table for each group of their columns.
+//! Stored rows, oldest first, as one table for each group of their columns; and sums over rows.
 
 use rmpv::Value;
 
-use super::field::{Field, Range, SAMPLE};
-use super::plain::{named, numbers};
+use super::field::{Field, Range, SAMPLE, SIZE};
+use super::plain::{named, numbers, record};
 use crate::data::{Ring, Shape};
 use crate::error::Result;
+use crate::linalg::Gram;
 use crate::memory::filled;
 
 /// A group of columns: its name, its width, and the range of its numbers.
@@ -41,4 +42,14 @@ pub(super) fn read_rows(record: Field, groups: &[Columns], capacity: usize) -> R
         }
     }
     Ok(Ring::from_rows(total, capacity, values))
+}
+
+/// Normal equations of this `width`.
+pub(super) fn read_gram(record: Field, width: usize) -> Result<Gram> {
+    let sums = record.get("sums").vector(width * (width + 1) / 2)?;
+    Ok(Gram::from_triangle(width, &sums, record.get("count").within(SIZE).read()?))
+}
+
+pub(super) fn write_gram(gram: &Gram) -> Result<Value> {
+    record! { sums: numbers(gram.triangle()), count: &gram.rows }
 }

@@ -1,7 +1,7 @@
 //! What the columns of a model's samples stand for, between the Python package and the labels.
 
 use crate::persist::labels::Schema;
-use crate::{Error, Model, Result, Shape};
+use crate::{Error, Member, Model, Result, Shape};
 
 /// The fields of a [`Schema`]; and those after the numbers of features and of outputs.
 pub(super) type SchemaFields = (Option<Vec<String>>, bool, bool, bool);
@@ -46,5 +46,16 @@ impl Schema {
 pub(super) fn expect_inputs(model: &mut Model, are_complex: bool) {
     if model.shape().is_none() {
         model.config.complex_inputs = are_complex;
+    }
+}
+
+/// The same for any model of a fleet.
+pub(super) fn expect_columns(member: &mut Member, schema: &Schema) {
+    match member {
+        Member::Filter(filter) => expect_inputs(filter, schema.complex_inputs),
+        Member::Narx(plant) if plant.shape().is_none() => {
+            plant.is_complex = schema.complex_inputs && schema.complex_targets
+        }
+        _ => {}
     }
 }

@@ -7,10 +7,11 @@ use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyString};
 
-use super::columns::{Columns, SchemaFields, expect_inputs};
+use super::columns::{Columns, SchemaFields, expect_columns};
 use super::forecaster::Forecaster;
 use super::model::{Model, Table, fill};
 use super::shared::{Shared, pass};
+use super::system::System;
 use crate::error::ensure;
 use crate::models::Job;
 use crate::persist::labels::Schema;
@@ -135,10 +136,10 @@ impl Labelled<crate::Fleet> {
     fn get(&self, key: KeyRef) -> Option<Labelled<Member>> {
         let model = self.model.get(key)?.clone();
         let labels = match model {
-            Member::Filter(_) => Labels { columns: self.labels.columns.clone(), ..Labels::default() },
             Member::Forecaster(_) => {
                 self.labels.members.get(&key.into()).cloned().unwrap_or_else(|| self.labels.of_template())
             }
+            _ => Labels { columns: self.labels.columns.clone(), ..Labels::default() },
         };
         Some(Labelled { model, labels })
     }
@@ -149,9 +150,7 @@ impl Labelled<crate::Fleet> {
             !have_both_learned || self.labels.columns.agrees_with(&labels.columns),
             "the model has learned from other columns than the fleet"
         );
-        if let Member::Filter(filter) = &mut model {
-            expect_inputs(filter, self.labels.columns.complex_inputs);
-        }
+        expect_columns(&mut model, &self.labels.columns);
         let has_own_labels = matches!(model, Member::Forecaster(_)) && labels != self.labels.of_template();
         if model.shape().is_some() {
             self.with_columns(&labels.columns, |fleet| fleet.insert(key, model))?;
@@ -171,21 +170,17 @@ impl Labelled<crate::Fleet> {
         if self.model.shape().is_some() {
             return work(&mut self.model);
         }
-        self.expect_inputs(columns.complex_inputs);
+        self.expect_columns(columns);
         let outcome = work(&mut self.model);
         match self.model.shape() {
             Some(_) => self.labels.columns = columns.clone(),
-            None => self.expect_inputs(false),
+            None => self.expect_columns(&Schema::default()),
         }
         outcome
     }
 
-    fn expect_inputs(&mut self, are_complex: bool) {
-        for member in self.model.models_mut() {
-            if let Member::Filter(filter) = member {
-                expect_inputs(filter, are_complex);
-            }
-        }
+    fn expect_columns(&mut self, columns: &Schema) {
+        self.model.models_mut().for_each(|member| expect_columns(member, columns));
     }
 }
 
@@ -211,6 +206,9 @@ fn member(object: &Bound<PyAny>) -> PyResult<Labelled<Member>> {
         let Labelled { model, labels } = shared.lock(py).clone();
         Labelled { model: model.into(), labels }
     }
+    if let Ok(system) = object.cast::<System>() {
+        return Ok(system.get().0.lock(object.py()).clone());
+    }
     Ok(match object.cast::<Model>() {
         Ok(filter) => copy(object.py(), &filter.get().0),
         Err(_) => copy(object.py(), &object.cast::<Forecaster>()?.get().0),
@@ -223,5 +221,6 @@ fn native(py: Python<'_>, member: Member, labels: Labels) -> PyResult<Bound<'_, 
         Member::Forecaster(model) => {
             Forecaster(Shared::new(Labelled { model: *model, labels })).into_bound_py_any(py)
         }
+        system => System::around(system, labels)?.into_bound_py_any(py),
     }
 }

@@ -11,6 +11,7 @@ mod saving;
 mod settings;
 mod shared;
 mod shortcuts;
+mod system;
 
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::{PyArithmeticError, PyMemoryError, PyValueError};
@@ -81,7 +82,7 @@ mod _native {
         DivergenceError, check_kernel, fleet::Fleet, forecaster::Forecaster, get_num_threads, kernel_matrix,
         model::Model, model::defaults, process::local_process, quantizer::Quantizer, saving::from_bytes,
         saving::read_file, saving::write_file, set_num_threads, shortcuts::Shortcuts, simd_level,
-        simd_levels,
+        simd_levels, system::System,
     };
 
     #[pymodule_export]

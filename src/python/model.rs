@@ -102,6 +102,15 @@ impl Model {
         Ok(self.0.detached(py, |Labelled { model, .. }| model.contributions(x))?.into_pyarray(py))
     }
 
+    fn gradient<'py>(&self, x: PyReadonlyArray2<'py, f64>) -> PyResult<Bound<'py, PyArray3<f64>>> {
+        let (py, x) = (x.py(), x.as_array());
+        let gradient = |Labelled { model, .. }: &mut Labelled<crate::Model>| model.gradient(x);
+        // A controller asks for a few rows at a time, and must not wait to have the GIL back.
+        let slopes =
+            if x.nrows() > 64 { self.0.detached(py, gradient) } else { gradient(&mut self.0.lock(py)) }?;
+        Ok(slopes.into_pyarray(py))
+    }
+
     fn relevance<'py>(&self, py: Python<'py>) -> PyResult<Series<'py>> {
         Ok(self.0.detached(py, |Labelled { model, .. }| model.relevance())?.into_pyarray(py))
     }

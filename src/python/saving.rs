@@ -12,6 +12,7 @@ use super::forecaster::Forecaster;
 use super::model::Model;
 use super::quantizer::Quantizer;
 use super::shared::{Shared, new_bytes, pass};
+use super::system::System;
 use crate::persist::{self, Saved, file};
 use crate::{Error, Labelled};
 
@@ -22,6 +23,8 @@ pub(super) fn from_bytes<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'p
     match model {
         Saved::Model(model) => Model::around(model, labels)?.into_bound_py_any(py),
         Saved::Forecaster(model) => Forecaster(Shared::new(Labelled { model, labels })).into_bound_py_any(py),
+        Saved::Narx(model) => System::around(model.into(), labels)?.into_bound_py_any(py),
+        Saved::Hammerstein(model) => System::around(model.into(), labels)?.into_bound_py_any(py),
         Saved::Fleet(model) => {
             labels.columns.check(model.shape())?;
             Fleet(Shared::new(Labelled { model, labels })).into_bound_py_any(py)

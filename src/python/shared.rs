@@ -1,5 +1,6 @@
 //! A model that Python threads may share, and long calls that Ctrl-C can stop.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use pyo3::sync::MutexExt;
 use pyo3::types::PyBytes;
 
 use super::fork::Postponement;
+use crate::threads::Watch;
 use crate::{Persist, Result};
 
 const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
@@ -86,4 +88,36 @@ fn detach<R: Send>(py: Python, work: impl FnOnce() -> R + Send) -> R {
 /// Runs a pass over `size` numbers, without the GIL if that is long.
 pub(super) fn pass<R: Send>(py: Python, size: usize, work: impl FnOnce() -> R + Send) -> R {
     if size > 1 << 22 { detach(py, work) } else { work() }
+}
+
+/// Runs a long job on a thread of its own, while this one handles signals and tells `progress` how far it is.
+pub(super) fn watched<R: Send>(
+    py: Python,
+    progress: Option<&Bound<PyAny>>,
+    work: impl FnOnce(&Watch) -> R + Send,
+) -> PyResult<R> {
+    let (watch, caller, outcome) = (Watch::default(), std::thread::current(), Mutex::new(None));
+    let take = || outcome.lock().unwrap_or_else(PoisonError::into_inner).take();
+    std::thread::scope(|scope| {
+        let worker = std::thread::Builder::new().spawn_scoped(scope, || {
+            let result = work(&watch);
+            *outcome.lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+            caller.unpark();
+        })?;
+        let follow = || loop {
+            py.detach(|| std::thread::park_timeout(BETWEEN_SIGNAL_CHECKS));
+            let has_ended = worker.is_finished();
+            if let Some(result) = take() {
+                progress.map(|progress| progress.call1((1_000_000,))).transpose()?;
+                return Ok(result);
+            }
+            assert!(!has_ended, "the job has panicked");
+            progress.map(|progress| progress.call1((watch.done.load(Relaxed),))).transpose()?;
+            py.check_signals()?;
+        };
+        let result = follow();
+        watch.is_stopped.store(true, Relaxed);
+        py.detach(|| drop(worker.join()));
+        result
+    })
 }

@@ -59,3 +59,12 @@ impl ErrorBars {
         }
     }
 }
+
+/// The size that the next error stays within with the chance `level`, if it is like these.
+pub(crate) fn size_quantile(sizes: &mut [f64], level: f64) -> f64 {
+    let count = sizes.len() as f64;
+    let rank = ((level * (count + 1.0)).ceil() as usize).clamp(1, sizes.len());
+    // Past the greatest error seen, the tail is taken to be exponential.
+    let stretch = ((1.0 - level).ln() / -(count + 1.0).ln()).max(1.0);
+    stretch * *sizes.select_nth_unstable_by(rank - 1, f64::total_cmp).1
+}

@@ -10,7 +10,7 @@ mod spread;
 
 pub(crate) use blend::Blend;
 pub(crate) use change::{Cusum, Detector, LULL_ROWS, PERIOD, is_lull, log_ratio, swept_span};
-pub(crate) use error_bars::ErrorBars;
+pub(crate) use error_bars::{ErrorBars, size_quantile};
 pub(crate) use history::{History, RECENT};
 pub(crate) use outliers::{Block, Fence};
 pub(crate) use scales::Scales;

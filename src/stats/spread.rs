@@ -38,6 +38,22 @@ impl Spread {
         Self::trimmed(values)
     }
 
+    /// The mean and the standard deviation of all the values, for a signal whose extremes are what it is about.
+    pub fn plain(values: impl Iterator<Item = f64> + Clone) -> Self {
+        let first = values.clone().next().unwrap_or(0.0);
+        let shift =
+            values.clone().map(|value| value - first).sum::<f64>() / values.clone().count().max(1) as f64;
+        Self::about(first + shift, values)
+    }
+
+    /// The RMS distance of the values from a given `level`.
+    pub fn about(level: f64, values: impl Iterator<Item = f64> + Clone) -> Self {
+        // In units of the greatest, so that squares cannot underflow.
+        let peak = values.clone().fold(f64::MIN_POSITIVE, |peak, value| peak.max((value - level).abs()));
+        let squares = values.clone().map(|value| ((value - level) / peak).powi(2)).sum::<f64>();
+        Self { level, deviation: peak * (squares / values.count().max(1) as f64).sqrt() }
+    }
+
     /// Without the values that lie far beyond nine in ten.
     fn trimmed(values: &mut [f64]) -> Self {
         let center = median(values);

@@ -29,7 +29,7 @@ class _Outdated:
     def _refuse(self, *_: object) -> NoReturn:
         raise ValueError("set_params changed what the learned state depends on; call fit or reset")
 
-    predict = columns = contributions = relevance = learning_curve = to_bytes = _refuse
+    predict = columns = contributions = gradient = relevance = learning_curve = to_bytes = _refuse
 
 
 def _estimates(columns: Columns, tables: tuple[Floats, Floats | None], one: bool) -> Any:
@@ -155,6 +155,17 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
     def predict(self, X: ArrayLike, *, progress: bool = False) -> Array:
         """The prediction for each row, a function of that row alone. With nothing learned, it is 0."""
         return cast(Array, self._predict(X, progress=progress))
+
+    def gradient(self, X: ArrayLike) -> Array:
+        """The slopes of `predict` in each feature, of shape (n_samples, n_features).
+
+        Several outputs add a middle axis. Complex features add a last one, for their two parts.
+        `AutoFilter` and a Laplacian kernel are not smooth, and raise `ValueError`.
+        """
+        inputs, columns = self._inputs(X)
+        slopes = columns.targets(np.ascontiguousarray(self._core.gradient(inputs).swapaxes(1, 2)))
+        slopes = np.moveaxis(slopes, 1, -1)
+        return slopes.reshape(*slopes.shape[:-1], columns.n_features, 2) if columns.complex_inputs else slopes
 
     def _predict_one(self, x: ArrayLike) -> Any:
         return self._predict(x, one=True)

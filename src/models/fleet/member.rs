@@ -9,6 +9,8 @@ use crate::data::{Shape, check_samples};
 use crate::error::Result;
 use crate::models::forecast::{Forecaster, check_series};
 use crate::models::model::Model;
+use crate::models::narx::check_record;
+use crate::models::{Hammerstein, Narx};
 
 /// The name of one stream.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -75,19 +77,22 @@ pub enum Member {
     Filter(Box<Model>),
     /// A forecaster.
     Forecaster(Box<Forecaster>),
+    /// A plant's model.
+    Narx(Box<Narx>),
+    /// An echo canceller.
+    Hammerstein(Box<Hammerstein>),
 }
 
-impl From<Model> for Member {
-    fn from(model: Model) -> Self {
-        Self::Filter(Box::new(model))
-    }
+macro_rules! members {
+    ($($type:ident => $variant:ident),*) => {$(
+        impl From<$type> for Member {
+            fn from(model: $type) -> Self {
+                Self::$variant(Box::new(model))
+            }
+        }
+    )*};
 }
-
-impl From<Forecaster> for Member {
-    fn from(forecaster: Forecaster) -> Self {
-        Self::Forecaster(Box::new(forecaster))
-    }
-}
+members!(Model => Filter, Forecaster => Forecaster, Narx => Narx, Hammerstein => Hammerstein);
 
 impl Member {
     pub(crate) fn shape(&self) -> Option<Shape> {
@@ -96,11 +101,17 @@ impl Member {
             Self::Forecaster(forecaster) => {
                 forecaster.n_exog().map(|features| Shape { features, outputs: 1 })
             }
+            Self::Narx(plant) => plant.shape(),
+            Self::Hammerstein(canceller) => (canceller.seen > 0).then_some(Hammerstein::SHAPE),
         }
     }
 
     pub(super) fn check_values(&self, x: ArrayView2<f64>, y: ArrayView2<f64>) -> Result<()> {
-        if let Self::Filter(_) = self { check_samples(x, y) } else { check_series(x, y) }
+        match self {
+            Self::Filter(_) => check_samples(x, y),
+            Self::Forecaster(_) => check_series(x, y),
+            Self::Narx(_) | Self::Hammerstein(_) => check_record(x, y),
+        }
     }
 
     /// Checks that the model can learn from samples of this shape.
@@ -108,10 +119,12 @@ impl Member {
         match self {
             Self::Filter(model) => model.check_start(shape),
             Self::Forecaster(forecaster) => forecaster.check_exog(shape.features),
+            Self::Narx(plant) => plant.check_start(shape),
+            Self::Hammerstein(_) => Hammerstein::check_start(shape),
         }
     }
 
-    pub(super) fn learn_rows(
+    pub(crate) fn learn_rows(
         &mut self,
         x: ArrayView2<f64>,
         y: ArrayView2<f64>,
@@ -122,6 +135,8 @@ impl Member {
         match self {
             Self::Filter(model) => model.learn_rows(x, y, predictions, done, patience),
             Self::Forecaster(forecaster) => forecaster.learn_rows(x, y, predictions, done, patience),
+            Self::Narx(plant) => plant.learn_rows(x, y, predictions, done, patience),
+            Self::Hammerstein(canceller) => canceller.learn_rows(x, y, predictions, done, patience),
         }
     }
 }

@@ -111,7 +111,7 @@ impl Fleet {
     pub fn insert<'k>(&mut self, key: impl Into<KeyRef<'k>>, member: impl Into<Member>) -> Result<()> {
         let (key, member) = (key.into(), member.into());
         let is_alike = std::mem::discriminant(&member) == std::mem::discriminant(&self.template);
-        ensure!(is_alike, "a fleet holds filters or forecasters, not both");
+        ensure!(is_alike, "a fleet holds filters or forecasters or one kind of system model, not a mixture");
         match (self.shape, member.shape()) {
             (Some(shape), _) => member.check_start(shape)?,
             (None, Some(shape)) => self.check_shape(shape)?,

@@ -1,7 +1,7 @@
 //! How past forecasts turned out, horizon by horizon. That gives the intervals and the blend.
 
 use crate::data::Ring;
-use crate::stats::{Blend, Spread};
+use crate::stats::{Blend, Spread, size_quantile};
 
 /// The horizons that are scored. Those between are interpolated, and those beyond extrapolated.
 pub(crate) const HORIZONS: [usize; 16] = [1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40, 56, 80, 120, 180, 256];
@@ -129,12 +129,6 @@ fn position(index: usize, horizon: usize) -> f64 {
         / (HORIZONS[index] as f64 / HORIZONS[index - 1] as f64).ln()
 }
 
-/// The size that the next error stays within with the chance `level`, if it is like these.
 fn quantile(errors: &Ring, level: f64) -> f64 {
-    let mut errors: Vec<_> = errors.rows().map(|row| row[0]).collect();
-    let count = errors.len() as f64;
-    let rank = ((level * (count + 1.0)).ceil() as usize).clamp(1, errors.len());
-    // Past the greatest error seen, the tail is taken to be exponential.
-    let stretch = ((1.0 - level).ln() / -(count + 1.0).ln()).max(1.0);
-    stretch * *errors.select_nth_unstable_by(rank - 1, f64::total_cmp).1
+    size_quantile(&mut errors.rows().map(|row| row[0]).collect::<Vec<_>>(), level)
 }

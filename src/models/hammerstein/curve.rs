@@ -1,0 +1,93 @@
+//! The static nonlinearity: the identity, plus Gaussians spread over the range that the input has had.
+
+use std::f64::consts::LOG2_E;
+
+use crate::linalg::Gram;
+use crate::simd::*;
+
+/// One number for each Gaussian.
+pub(crate) type Bumps = [Lanes; 2];
+pub(crate) const BUMPS: usize = 2 * LANES;
+/// Their width, in spacings of their centres.
+const WIDTH: f64 = 1.5;
+/// The prior precision of a coefficient, in units of the range: a bend of a tenth of it is usual.
+const PRECISION: f64 = 100.0;
+/// The range is widened by this share on each side, so that it seldom has to be.
+const MARGIN: f64 = 0.1;
+/// The points at which a curve is carried over to a wider range, and the ridge for that.
+const POINTS: usize = 64;
+const RIDGE: f64 = 1e-8;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Curve {
+    pub low: f64,
+    pub high: f64,
+    pub coefficients: Bumps,
+    /// The precision that the samples have given the coefficients.
+    pub information: Gram,
+}
+
+impl Curve {
+    /// The identity, for inputs within these.
+    pub fn new(low: f64, high: f64) -> Self {
+        let margin = MARGIN * (high - low);
+        Self {
+            low: low - margin,
+            high: high + margin,
+            coefficients: Bumps::default(),
+            information: Gram::zeros(BUMPS + 1),
+        }
+    }
+
+    /// Writes the Gaussians at each input, and the curve's value there.
+    pub(super) fn evaluate(&self, inputs: &[f64], bumps: &mut Vec<Bumps>, values: &mut Vec<f64>) {
+        let span = self.high - self.low;
+        let spacings = (BUMPS - 1) as f64 / span;
+        dispatch!(|simd| {
+            let centers = Wide([lane_numbers(simd), lane_numbers(simd) + LANES as f64]);
+            for &input in inputs {
+                let gaps = centers - (input - self.low) * spacings;
+                let gaussians = (gaps * gaps).exp2_of(-0.5 * LOG2_E / (WIDTH * WIDTH)) * span;
+                let mut stored = Bumps::default();
+                gaussians.store(&mut stored);
+                bumps.push(stored);
+                values.push(input + gaussians.dot(Wide::load(simd, &self.coefficients)).reduce_sum());
+            }
+        });
+    }
+
+    /// A step of recursive least squares, which keeps a share of what it knew. Each of the `rows` is the
+    /// Gaussians as filtered and then the error, and has this `variance`.
+    pub(super) fn learn(&mut self, rows: &Gram, variance: f64, kept: f64) {
+        self.information.clear_sides(BUMPS);
+        self.information.blend(kept, variance.recip(), rows);
+        self.information.rows = 1.0;
+        let slopes: Vec<_> =
+            numbers(&self.coefficients).iter().map(|value| PRECISION * (1.0 - kept) * value).collect();
+        match self.information.solve(&[PRECISION; BUMPS], &slopes) {
+            Some(step) => add_scaled(numbers_mut(&mut self.coefficients), 1.0, &step),
+            None => self.information = Gram::zeros(BUMPS + 1),
+        }
+    }
+
+    /// The same curve on a range that also holds these inputs, if this one does not.
+    pub(super) fn widened(&self, inputs: &[f64]) -> Option<Self> {
+        let margin = MARGIN / (1.0 + 2.0 * MARGIN) * (self.high - self.low);
+        inputs.iter().find(|input| !(self.low..=self.high).contains(input))?;
+        let low = inputs.iter().copied().fold(self.low + margin, f64::min);
+        let mut wider = Self::new(low, inputs.iter().copied().fold(self.high - margin, f64::max));
+
+        let span = wider.high - wider.low;
+        let points: Vec<_> =
+            (0..POINTS).map(|point| wider.low + span * point as f64 / (POINTS - 1) as f64).collect();
+        let (mut bumps, mut values) = (Vec::new(), Vec::new());
+        self.evaluate(&points, &mut Vec::new(), &mut values);
+        wider.evaluate(&points, &mut bumps, &mut Vec::new());
+        let gram = Gram::of(BUMPS + 1, |push| {
+            (0..POINTS).for_each(|point| push(&[numbers(&bumps[point]), &[values[point] - points[point]]]))
+        });
+        let coefficients = gram.solve(&[RIDGE * span * span; BUMPS], &[]).unwrap_or_default();
+        add_scaled(numbers_mut(&mut wider.coefficients), 1.0, &coefficients);
+        Some(wider)
+    }
+}

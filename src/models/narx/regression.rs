@@ -1,0 +1,211 @@
+//! Ridge regression one step ahead, which gives each candidate its start, and the metric that it learns.
+
+use super::Lags;
+use super::folds::Folds;
+use super::map::{Basis, Map};
+use super::member::{DAMPING, LEAST_ERROR, Member};
+use super::record::{Segment, total};
+use super::simulation::Simulation;
+use crate::linalg::Gram;
+use crate::simd::{LANES, Lanes, add_scaled, dot};
+use crate::stats::{Spread, draw};
+
+const PENALTIES: [f64; 6] = [1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2];
+/// The samples of one regression: this many, or so many for each feature.
+const SAMPLES: (usize, usize) = (8000, 12);
+/// The samples that centres are drawn from, and on which a metric is learned.
+const FEW_SAMPLES: usize = 1024;
+/// The most centres, for one output and for many, and the fewest samples for each.
+const CENTERS: (usize, usize) = (128, 64);
+const SAMPLES_PER_CENTER: usize = 4;
+/// The fits, each under the metric that the one before has given, and the rank of a learned metric.
+const ROUNDS: usize = 3;
+const RANK: usize = 6;
+/// Each direction keeps this share of the greatest mean square slope, so that none is lost for good.
+const LEAST_SLOPE: f64 = 1e-6;
+
+/// A member for each fold that is held out.
+pub(super) type Candidate = Vec<Member>;
+
+pub(super) fn error(candidate: &Candidate) -> f64 {
+    candidate.iter().map(|member| member.error).sum::<f64>() / candidate.len() as f64
+}
+
+pub(super) fn best(candidates: impl Iterator<Item = Candidate>) -> Option<Candidate> {
+    candidates.min_by(|a, b| error(a).total_cmp(&error(b)))
+}
+
+impl Folds<'_> {
+    /// A map whose coefficients are 0.
+    pub fn blank(&self, lags: Lags, rates: &[f64], basis: Basis, metric: &[f64]) -> Map {
+        let mut map = Map { shape: self.shape(), lags, rates: rates.to_vec(), basis, parameters: Vec::new() };
+        map.parameters = vec![0.0; map.shape.outputs * map.width()];
+        map.parameters.extend_from_slice(metric);
+        map
+    }
+
+    fn stride(&self, map: &Map) -> usize {
+        (total(&self.all) / SAMPLES.0.max(SAMPLES.1 * map.width())).max(1)
+    }
+
+    /// The coefficients of a `blank` map with the least error one step ahead.
+    pub fn least_squares(&self, blank: &Map) -> Option<Vec<f64>> {
+        let gram = blank.one_step_gram(&self.bounds, &self.all, self.stride(blank), f64::INFINITY);
+        gram.solve(&blank.ridge(blank.width(), PENALTIES[0], 0.0), &[])
+    }
+
+    /// Fits the coefficients of a `blank` map, with the penalty that gives the best free run.
+    pub fn regress(&self, blank: &Map) -> Option<Candidate> {
+        let stride = self.stride(blank);
+        let gram = |block: &Vec<Segment>| blank.one_step_gram(&self.bounds, block, stride, f64::INFINITY);
+        let blocks: Vec<_> = self.blocks.iter().map(gram).collect();
+        let without = |fold: usize| {
+            let mut sum = Gram::zeros(blocks[0].width());
+            (0..blocks.len())
+                .filter(|&block| block != fold)
+                .for_each(|block| sum.blend(1.0, 1.0, &blocks[block]));
+            (fold, sum)
+        };
+        let grams: Vec<_> = self.held_out().map(without).collect();
+        let member = |penalty: f64, (fold, gram): &(usize, Gram)| {
+            let coefficients = gram.solve(&blank.ridge(blank.width(), penalty, 0.0), &[])?;
+            let mut map = blank.clone();
+            map.parameters[..coefficients.len()].copy_from_slice(&coefficients);
+            let error = map.free_run_error(&self.bounds, &self.validation(*fold));
+            Some(Member { map, penalty, noise: 0.0, error, damping: DAMPING, information: None })
+        };
+        let candidates = PENALTIES
+            .into_iter()
+            .filter_map(|penalty| grams.iter().map(|gram| member(penalty, gram)).collect());
+        let mut candidate = best(candidates)?;
+        for member in &mut candidate {
+            let mut squares = Vec::new();
+            self.visit(&member.map, |simulation, state| {
+                squares.extend(
+                    (0..blank.shape.outputs)
+                        .map(|output| (state(output) - simulation.estimate(output)).powi(2)),
+                );
+            });
+            member.noise = (squares.iter().sum::<f64>() / squares.len() as f64).sqrt().max(LEAST_ERROR);
+        }
+        Some(candidate)
+    }
+
+    /// Shows `look` the map's features, and the measured states, at a few samples from all over the records.
+    fn visit(&self, map: &Map, mut look: impl FnMut(&Simulation, &dyn Fn(usize) -> f64)) {
+        let mut simulation = Simulation::new(map, &self.bounds);
+        let times = self
+            .all
+            .iter()
+            .flat_map(|segment| (segment.start..segment.end).map(|time| (segment.record, time)));
+        for (record, time) in times.step_by(total(&self.all).div_ceil(FEW_SAMPLES)) {
+            simulation.seek(record, time);
+            simulation.load(record.input(time));
+            look(&simulation, &|output| simulation.state(record, time, output));
+        }
+    }
+
+    /// The best map with Gaussians of this `width`, in RMS distances of the regressors from their mean.
+    pub fn regress_radial(&self, linear: &Map, width: f64) -> Option<Candidate> {
+        let regressors = linear.regressors();
+        let mut rows = Vec::new();
+        self.visit(linear, |simulation, _| rows.push(simulation.features.values[..regressors].to_vec()));
+        let most = (CENTERS.0 * 2 / linear.shape.outputs).clamp(CENTERS.1, CENTERS.0);
+        let count = (total(&self.all) / SAMPLES_PER_CENTER).min(most).next_multiple_of(LANES);
+
+        let unit = |axis: usize| (0..regressors).map(|k| f64::from(k == axis)).collect();
+        let mut metric: Vec<Vec<f64>> = (0..regressors).map(unit).collect();
+        let mut candidates = Vec::new();
+        for round in 1..=ROUNDS {
+            let mut points = project(&metric, &rows);
+            let spread = points.iter().map(|axis| variance(axis)).sum::<f64>().sqrt();
+            let factor = Some((width * spread).recip()).filter(|factor| factor.is_finite())?;
+            metric.iter_mut().chain(&mut points).flatten().for_each(|value| *value *= factor);
+            let basis = Basis::Radial { rank: metric.len(), centers: spread_centers(&points, count) };
+            let Some(candidate) =
+                self.regress(&self.blank(linear.lags, &linear.rates, basis, &metric.concat()))
+            else {
+                break;
+            };
+            let learned = if round < ROUNDS { self.learn_metric(&candidate, &rows) } else { None };
+            candidates.extend((metric.len() <= RANK).then_some(candidate));
+            let Some(learned) = learned else { break };
+            metric = learned;
+        }
+        best(candidates.into_iter())
+    }
+
+    /// The principal axes of the kernel part's gradient, each scaled by the root of the RMS slope along it
+    /// (as in a recursive feature machine). Of those it keeps the directions in which the `rows` then spread most.
+    fn learn_metric(&self, candidate: &Candidate, rows: &[Vec<f64>]) -> Option<Vec<Vec<f64>>> {
+        let mut map = candidate[0].map.clone();
+        map.parameters.fill(0.0);
+        let share = (candidate.len() as f64).recip();
+        candidate.iter().for_each(|member| add_scaled(&mut map.parameters, share, &member.map.parameters));
+        let combined = |weights: &[f64], vectors: &[f64]| {
+            let mut sum = vec![0.0; map.regressors()];
+            weights
+                .iter()
+                .zip(vectors.chunks_exact(map.regressors()))
+                .for_each(|(&weight, row)| add_scaled(&mut sum, weight, row));
+            sum
+        };
+        let mut slopes = vec![0.0; map.rank()];
+        let gradients = Gram::of(map.regressors(), |push| {
+            self.visit(&map, |simulation, _| {
+                for output in 0..map.shape.outputs {
+                    map.kernel_slopes(&simulation.features, output, &mut slopes);
+                    push(&[&combined(&slopes, map.metric())]);
+                }
+            })
+        });
+        let axes = gradients.axes().filter(|axes| axes[0].0 > 0.0)?;
+        let scaled = |(square, axis): &(f64, Vec<f64>)| {
+            let scale = (square / axes[0].0 + LEAST_SLOPE).powf(0.25);
+            axis.iter().map(|value| scale * value).collect()
+        };
+        let metric: Vec<Vec<f64>> = axes.iter().map(scaled).collect();
+        let points = Gram::of(metric.len(), |push| {
+            rows.iter().for_each(|row| push(&[&metric.iter().map(|axis| dot(axis, row)).collect::<Vec<_>>()]))
+        });
+        let metric = metric.concat();
+        Some(points.axes()?.iter().take(RANK).map(|(_, axis)| combined(axis, &metric)).collect())
+    }
+}
+
+/// The rows' points, coordinate by coordinate.
+fn project(metric: &[Vec<f64>], rows: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    metric.iter().map(|axis| rows.iter().map(|row| dot(axis, row)).collect()).collect()
+}
+
+fn variance(values: &[f64]) -> f64 {
+    Spread::plain(values.iter().copied()).deviation.powi(2)
+}
+
+/// So many of the points, each drawn with a preference for those far from the ones before.
+fn spread_centers(points: &[Vec<f64>], count: usize) -> Vec<Lanes> {
+    let len = points[0].len();
+    let mut nearest = vec![f64::MAX; len];
+    let mut squares = nearest.clone();
+    let mut chosen = vec![0];
+    while let [.., last] = chosen[..]
+        && chosen.len() < count
+    {
+        squares.fill(0.0);
+        for axis in points {
+            squares.iter_mut().zip(axis).for_each(|(square, value)| *square += (value - axis[last]).powi(2));
+        }
+        let mut favourite = (0.0, 0);
+        for (index, (nearest, square)) in nearest.iter_mut().zip(&squares).enumerate() {
+            *nearest = nearest.min(*square);
+            let merit = *nearest * draw((chosen.len() * len + index) as u64, 1 << 20) as f64;
+            favourite = if merit > favourite.0 { (merit, index) } else { favourite };
+        }
+        chosen.push(favourite.1);
+    }
+    let vectors = chosen.as_chunks::<LANES>().0;
+    points
+        .iter()
+        .flat_map(|axis| vectors.iter().map(|indices| Lanes(indices.map(|index| axis[index]))))
+        .collect()
+}

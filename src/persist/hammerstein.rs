@@ -1,0 +1,88 @@
+//! An echo canceller: its latest samples, its curve and its response.
+
+use rmpv::Value;
+
+use super::field::{FRACTION, Field, NON_NEGATIVE, Range, SAMPLE};
+use super::plain::{Plain, plain, record, working};
+use super::rows::{read_gram, write_gram};
+use crate::error::{Result, ensure};
+use crate::models::hammerstein::*;
+
+/// Of the working state: how sure it is of the curve and of each frequency, and how loud the signals are.
+const REVISION: u64 = 1;
+
+/// Standardised quantities are nowhere near these.
+const STANDARDISED: Range = (-1e40, 1e40);
+
+plain!(Levels { input in STANDARDISED, bumps in STANDARDISED, output in STANDARDISED, blocks });
+
+impl Plain for Hammerstein {
+    fn write(&self) -> Result<Value> {
+        record! {
+            taps: &self.taps(),
+            samples: &self.seen,
+            inputs: &self.u,
+            targets: &self.y,
+            cascade: self.cascade.as_deref().map(write_cascade),
+        }
+    }
+
+    fn read(record: Field) -> Result<Self> {
+        let mut model = Self::new(record.get("taps").read()?)?;
+        model.seen = record.get("samples").read()?;
+        let window = model.window();
+        let stored = if model.seen == 0 { 0 } else { window + (model.seen % model.block() as u64) as usize };
+        model.u = record.get("inputs").within(SAMPLE).vector(stored)?;
+        model.y = record.get("targets").within(SAMPLE).vector(stored)?;
+        if let Some(saved) = record.get("cascade").present() {
+            ensure!(stored > 0, "a model must have seen a sample to have learned");
+            let mut cascade = read_cascade(saved, Response::new(model.taps(), window))?;
+            cascade.begin(&model.u[..window]);
+            cascade.predict(&model.u[window..], &model.y[window..], &mut vec![0.0; stored - window]);
+            model.cascade = Some(Box::new(cascade));
+        }
+        Ok(model)
+    }
+}
+
+fn write_cascade(
+    Cascade { spreads, curve, response, levels, energies, peak, .. }: &Cascade,
+) -> Result<Value> {
+    let state = record! {
+        information: write_gram(&curve.information),
+        uncertainty: &response.uncertainty,
+        error_power: &response.error_power,
+        energies: energies,
+    };
+    record! {
+        spreads: spreads,
+        range: &[curve.low, curve.high],
+        coefficients: &curve.coefficients,
+        weights: &response.weights,
+        means: levels,
+        peak: peak,
+        working: working(REVISION, state),
+    }
+}
+
+fn read_cascade(saved: Field, blank: Response) -> Result<Cascade> {
+    let [low, high] = saved.get("range").within(STANDARDISED).read()?;
+    ensure!(high - low > STANDARDISED.1.recip(), "the range must rise");
+    let coefficients: Bumps = saved.get("coefficients").within(STANDARDISED).read()?;
+    let curve = Curve { low, high, coefficients, ..Curve::new(low, high) };
+    let response =
+        Response { weights: saved.get("weights").within(STANDARDISED).vector(blank.weights.len())?, ..blank };
+    let mut cascade =
+        Cascade::around(saved.get("spreads").read()?, curve, response, saved.get("means").read()?);
+    cascade.peak = saved.get("peak").within((0.0, STANDARDISED.1)).read()?;
+    let resumed = saved.working(REVISION, |working| {
+        let mut cascade = cascade.clone();
+        let bins = cascade.response.uncertainty.len();
+        cascade.curve.information = read_gram(working.get("information"), BUMPS + 1)?;
+        cascade.response.uncertainty = working.get("uncertainty").within(FRACTION).vector(bins)?;
+        cascade.response.error_power = working.get("error_power").within(NON_NEGATIVE).vector(bins)?;
+        cascade.energies = working.get("energies").within(NON_NEGATIVE).read()?;
+        Ok(cascade)
+    })?;
+    Ok(resumed.unwrap_or(cascade))
+}
