@@ -1,24 +1,20 @@
-"""Equalise QPSK through a nonlinear channel with complex taps: first from pilots, then from decisions."""
+"""Equalise 16-QAM through a nonlinear channel with complex taps: first from pilots, then from decisions."""
 
 import numpy as np
 import rkaf
 
-rng = np.random.default_rng(0)
-sent = np.exp(1j * np.pi * (0.25 + 0.5 * rng.integers(4, size=5000)))
-z = np.convolve(sent, [0.35 - 0.2j, 0.6 + 0.7j])[:5000]
-received = z + (0.25 - 0.3j) * z**2 + rng.normal(0, 0.04, 10_000).view(complex)
-X, symbols = np.lib.stride_tricks.sliding_window_view(received, 2), sent[:-1]
+rng, PILOTS = np.random.default_rng(0), 3000
+POINTS = np.array([complex(a, b) for a in (-3, -1, 1, 3) for b in (-3, -1, 1, 3)]) / 10**0.5
+sent = rng.choice(POINTS, 7000)
+z = np.convolve(sent, [0.9 + 0.3j, 0.25 - 0.2j])[: len(sent)]
+received = z + (0.12 - 0.09j) * z**2 - 0.06 * z * abs(z) ** 2 + rng.normal(0, 0.02, 2 * len(z)).view(complex)
+X, symbols = np.lib.stride_tricks.sliding_window_view(received, 3), sent[2:]
 
-
-def decide(value):
-    return complex(np.sign(value.real), np.sign(value.imag)) / 2**0.5
-
-
-for f in (rkaf.NLMS(step_size=0.05), rkaf.QKLMS()):
-    f.fit(X[:1000], symbols[:1000])
+for f in (rkaf.NLMS(step_size=0.05), rkaf.AutoFilter()):
+    f.fit(X[:PILOTS], symbols[:PILOTS])
     wrong = 0
-    for x, symbol in zip(X[1000:], symbols[1000:]):
-        decision = decide(f.predict_one(x))
+    for x, symbol in zip(X[PILOTS:], symbols[PILOTS:]):
+        decision = POINTS[abs(POINTS - f.predict_one(x)).argmin()]
         f.update(x, decision)
-        wrong += abs(decision - symbol) > 0.1
-    print(f"{type(f).__name__}: {wrong} of {len(X) - 1000} symbols wrong")
+        wrong += decision != symbol
+    print(f"{type(f).__name__}: {wrong} of {len(X) - PILOTS} symbols wrong")

@@ -22,9 +22,8 @@ class Subject:
 
     @property
     def is_self_tuning(self):
-        return self.name in ("AutoFilter", "Forecaster", "Forecaster-exog") or self.name.endswith(
-            "calibrated"
-        )
+        kinds = ("AutoFilter", "Forecaster", "Forecaster-exog", "NARX", "Hammerstein", "Fleet-NARX")
+        return self.name in kinds or self.name.endswith("calibrated")
 
     def data(self, n):
         return np.column_stack(stream(n))
@@ -81,6 +80,14 @@ class FleetSubject(Subject):
     update = run
 
 
+class SystemSubject(Subject):
+    """Its rows are a plant's input and output."""
+
+    def data(self, n):
+        u, y = stream(n + 1, 1)
+        return np.c_[u, np.convolve(y, 0.6 ** np.arange(9))[: n + 1]][1:]
+
+
 def explicit(cls):
     return build(cls, rkaf.Gaussian(0.5), **({"max_centers": 40} if cls in KERNEL_FILTERS else {}))
 
@@ -93,6 +100,9 @@ SUBJECTS = [
     ForecasterSubject("Forecaster-exog", lambda: rkaf.Forecaster(rkaf.KRLST(max_centers=15))),
     ForecasterSubject("Forecaster-lags", lambda: rkaf.Forecaster(explicit(rkaf.QKLMS), lags=3), True),
     FleetSubject("Fleet", lambda: rkaf.Fleet(explicit(rkaf.QKLMS))),
+    SystemSubject("NARX", rkaf.NARX),
+    SystemSubject("Hammerstein", lambda: rkaf.Hammerstein(9)),
+    FleetSubject("Fleet-NARX", lambda: rkaf.Fleet(rkaf.NARX((1, 1), max_centers=8))),
     QuantizerSubject("Quantizer", lambda: rkaf.Quantizer(0.3)),
 ]
 

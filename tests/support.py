@@ -50,11 +50,11 @@ def loss(ours, theirs, y):
 
 
 def measured_series(name):
-    """A series from the data folder of kafbox, if there is one."""
+    """A series or a record from the folder of public data, if there is one."""
     path = Path(os.environ.get("RKAF_DATA", ROOT.parent / "shared" / "data")) / name
     if not path.exists():
         pytest.skip(f"set RKAF_DATA to a folder that holds {name}")
-    return np.loadtxt(path)
+    return dict(np.load(path)) if path.suffix == ".npz" else np.loadtxt(path)
 
 
 def python(code, **environment):

@@ -46,12 +46,19 @@ def test_forecasting_a_sensor(capsys):
     assert float(re.search(r"error (\S+)", text)[1]) < 0.2
 
 
-def test_identifying_a_system(capsys):
-    linear, kernel = (
-        [int(dB) for dB in re.findall(r"-\d+", line)]
-        for line in printed("identify_a_system", capsys).splitlines()
-    )
-    assert max(kernel) < min(linear) - 6
+def test_controlling_a_plant(capsys):
+    linear, kernel = map(float, re.findall(r"within (\S+);", printed("control_a_plant", capsys)))
+    assert kernel < min(0.01, linear / 3)
+
+
+def test_predistorting_an_amplifier(capsys):
+    without, with_it = map(int, re.findall(r"(-\d+) dB", printed("predistort_an_amplifier", capsys)))
+    assert with_it < min(-45, without - 20)
+
+
+def test_cancelling_an_echo(capsys):
+    linear, _, alone, both = map(int, re.findall(r"(-?\d+) dB", printed("cancel_an_echo", capsys)))
+    assert min(alone, both) > linear + 10
 
 
 def test_equalising_a_channel(capsys):

@@ -67,6 +67,9 @@ def use(subject, model, data):
     calls = [
         lambda: model.predict(data[:9, :-1]),
         lambda: model.forecast(20, exog=data[:20, :-1] if "exog" in subject.name else None),
+        lambda: model.simulate(data[:20, :-1]),
+        lambda: model.simulate(data[:20, :-1], data[:3, -1], level=0.9),
+        lambda: np.concatenate(model.linearize()),
         lambda: subject.run(model, data),
         lambda: model.coef_,
         lambda: model.kernel_.sigma,
@@ -80,8 +83,15 @@ def use(subject, model, data):
         rkaf.from_bytes(model.to_bytes())
 
 
-@pytest.mark.parametrize("version", [1, 2])
-@subjects
+@pytest.mark.parametrize(
+    ("subject", "version"),
+    [
+        pytest.param(subject, version, id=f"{subject.name}-{version}")
+        for subject in SUBJECTS
+        for version in (1, 2)
+        if version == 2 or (SAVED / "v1" / f"{subject.name}.rkaf").exists()
+    ],
+)
 def test_edited_values(subject, version):
     rng, data, refused = np.random.default_rng(version), subject.data(70), 0
     document = unpack((SAVED / f"v{version}" / f"{subject.name}.rkaf").read_bytes())
@@ -90,7 +100,7 @@ def test_edited_values(subject, version):
     for path, holder, key in places(document):
         fields.setdefault(path, []).append((holder, key))
     fields = list(fields.values())
-    rounds = ROUNDS // (10 if subject.name in ("AutoFilter", "Forecaster") else 3)
+    rounds = ROUNDS // (10 if subject.name in ("AutoFilter", "Forecaster", "NARX") else 3)
     for _ in range(rounds):
         holder, key = pick(rng, pick(rng, fields))
         kept, holder[key] = holder[key], spoiled(rng, holder[key])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast, overload
 
 import numpy as np
@@ -40,7 +40,7 @@ class System(Wrapper, native=_native.System):
     @classmethod
     def _around(cls, model: _native.System) -> System:
         taps = model.taps()
-        system = NARX(model.lags()[0]) if taps is None else Hammerstein(taps)
+        system = NARX(model.lags()[0], max_centers=model.max_centers()) if taps is None else Hammerstein(taps)
         system._adopt(model)
         return system
 
@@ -86,6 +86,7 @@ class NARX(System):
     """A simulator of a plant: its next outputs as a function of its past outputs and its inputs.
 
     lags: (past outputs, inputs counting the present one); None to choose them by free-run error.
+    max_centers: the most centres in each kernel, in eights; None for up to 128. With 0 the model is linear.
 
     `u` and `y` have shape (n_samples,), or (n_samples, n_signals). Where both are complex they are taken as
     baseband signals, and the kernel respects their phase.
@@ -99,13 +100,15 @@ class NARX(System):
     """
 
     lags: tuple[int, int] | None = None
+    max_centers: int | None = field(default=None, kw_only=True)
 
     def _build(self) -> _native.System:
-        if self.lags is None:
-            return _native.System.narx(None)
-        if not isinstance(self.lags, tuple | list) or len(self.lags) != 2:
+        if not (self.lags is None or (isinstance(self.lags, tuple | list) and len(self.lags) == 2)):
             raise TypeError(f"lags must be (past outputs, inputs) or None, got {self.lags!r}")
-        return _native.System.narx((count("lags", self.lags[0]), count("lags", self.lags[1])))
+        return _native.System.narx(
+            None if self.lags is None else (count("lags", self.lags[0]), count("lags", self.lags[1])),
+            None if self.max_centers is None else count("max_centers", self.max_centers, 2**32),
+        )
 
     def fit(self, u: ArrayLike, y: ArrayLike, *, progress: bool = False) -> NARX:
         """Start afresh, identify the plant from a record or from lists of separate records, and return it."""

@@ -8,7 +8,7 @@ use super::rows::{read_gram, write_gram};
 use crate::error::{Result, ensure};
 use crate::models::hammerstein::*;
 
-/// Of the working state: how sure it is of the curve and of each frequency, and how loud the signals are.
+/// Of the working state: the recent errors.
 const REVISION: u64 = 1;
 
 /// Standardised quantities are nowhere near these.
@@ -46,13 +46,11 @@ impl Plain for Hammerstein {
 }
 
 fn write_cascade(
-    Cascade { spreads, curve, response, levels, energies, peak, .. }: &Cascade,
+    Cascade { spreads, curve, response, levels, energies, moments, peak, .. }: &Cascade,
 ) -> Result<Value> {
     let state = record! {
-        information: write_gram(&curve.information),
-        uncertainty: &response.uncertainty,
         error_power: &response.error_power,
-        energies: energies,
+        moments: moments,
     };
     record! {
         spreads: spreads,
@@ -61,6 +59,9 @@ fn write_cascade(
         weights: &response.weights,
         means: levels,
         peak: peak,
+        energies: energies,
+        uncertainty: &response.uncertainty,
+        information: write_gram(&curve.information),
         working: working(REVISION, state),
     }
 }
@@ -69,20 +70,23 @@ fn read_cascade(saved: Field, blank: Response) -> Result<Cascade> {
     let [low, high] = saved.get("range").within(STANDARDISED).read()?;
     ensure!(high - low > STANDARDISED.1.recip(), "the range must rise");
     let coefficients: Bumps = saved.get("coefficients").within(STANDARDISED).read()?;
-    let curve = Curve { low, high, coefficients, ..Curve::new(low, high) };
-    let response =
-        Response { weights: saved.get("weights").within(STANDARDISED).vector(blank.weights.len())?, ..blank };
+    let curve =
+        Curve { low, high, coefficients, information: read_gram(saved.get("information"), BUMPS + 1)? };
+    let bins = blank.uncertainty.len();
+    let response = Response {
+        weights: saved.get("weights").within(STANDARDISED).vector(blank.weights.len())?,
+        uncertainty: saved.get("uncertainty").within(FRACTION).vector(bins)?,
+        ..blank
+    };
     let mut cascade =
         Cascade::around(saved.get("spreads").read()?, curve, response, saved.get("means").read()?);
     cascade.peak = saved.get("peak").within((0.0, STANDARDISED.1)).read()?;
-    let resumed = saved.working(REVISION, |working| {
-        let mut cascade = cascade.clone();
-        let bins = cascade.response.uncertainty.len();
-        cascade.curve.information = read_gram(working.get("information"), BUMPS + 1)?;
-        cascade.response.uncertainty = working.get("uncertainty").within(FRACTION).vector(bins)?;
-        cascade.response.error_power = working.get("error_power").within(NON_NEGATIVE).vector(bins)?;
-        cascade.energies = working.get("energies").within(NON_NEGATIVE).read()?;
-        Ok(cascade)
+    cascade.energies = saved.get("energies").within(NON_NEGATIVE).read()?;
+    let recent = saved.working(REVISION, |working| {
+        Ok((working.get("error_power").within(NON_NEGATIVE).vector(bins)?, working.get("moments").read()?))
     })?;
-    Ok(resumed.unwrap_or(cascade))
+    if let Some(recent) = recent {
+        (cascade.response.error_power, cascade.moments) = recent;
+    }
+    Ok(cascade)
 }

@@ -20,6 +20,7 @@ const POSITIVE: Range = (1e-50, STANDARDISED.1);
 const SIZE: Range = (0.0, STANDARDISED.1);
 const MOST_BUMPS: f64 = 64.0;
 
+plain!(Settings { lags, max_centers, is_complex });
 plain!(Lags { outputs, inputs });
 plain!(Bounds { input_peak in POSITIVE, levels in POSITIVE, changes in SIZE });
 plain!(Band { deviations in POSITIVE, sizes in SIZE });
@@ -36,12 +37,11 @@ impl Plain for Narx {
             };
             merged(shape.write(), rest)
         });
-        record! { lags: &self.given, is_complex: &self.is_complex, samples: &self.seen, learned: learned }
+        merged(self.settings.write(), record! { samples: &self.seen, learned: learned })
     }
 
     fn read(record: Field) -> Result<Self> {
-        let mut model = Self::new(record.get("lags").read()?)?;
-        model.is_complex = record.get("is_complex").read()?;
+        let mut model = Self::with(record.read()?)?;
         model.seen = record.get("samples").read()?;
         if let Some(learned) = record.get("learned").present() {
             let shape: Shape = learned.read()?;

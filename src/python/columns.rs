@@ -54,7 +54,7 @@ pub(super) fn expect_columns(member: &mut Member, schema: &Schema) {
     match member {
         Member::Filter(filter) => expect_inputs(filter, schema.complex_inputs),
         Member::Narx(plant) if plant.shape().is_none() => {
-            plant.is_complex = schema.complex_inputs && schema.complex_targets
+            plant.settings.is_complex = schema.complex_inputs && schema.complex_targets
         }
         _ => {}
     }

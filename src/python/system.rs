@@ -9,7 +9,7 @@ use pyo3::types::PyBytes;
 use super::columns::{Columns, SchemaFields, expect_columns};
 use super::model::{Series, Table, fill};
 use super::shared::{Shared, new_bytes, pass, watched};
-use crate::models::narx::check_record;
+use crate::models::narx::{Settings, check_record};
 use crate::persist::encode_member;
 use crate::persist::labels::Schema;
 use crate::threads::Watch;
@@ -26,9 +26,9 @@ type Pair<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
 #[pymethods]
 impl System {
     #[staticmethod]
-    fn narx(lags: Option<(usize, usize)>) -> PyResult<Self> {
+    fn narx(lags: Option<(usize, usize)>, max_centers: Option<usize>) -> PyResult<Self> {
         let lags = lags.map(|(outputs, inputs)| Lags { outputs, inputs });
-        Self::around(Narx::new(lags)?.into(), Labels::default())
+        Self::around(Narx::with(Settings { lags, max_centers, is_complex: false })?.into(), Labels::default())
     }
 
     #[staticmethod]
@@ -45,7 +45,11 @@ impl System {
     fn lags(&self, py: Python) -> PyResult<[Option<(usize, usize)>; 2]> {
         let system = self.0.lock(py);
         let plant = plant(&system.model)?;
-        Ok([plant.given, plant.lags()].map(|lags| lags.map(|lags| (lags.outputs, lags.inputs))))
+        Ok([plant.settings.lags, plant.lags()].map(|lags| lags.map(|lags| (lags.outputs, lags.inputs))))
+    }
+
+    fn max_centers(&self, py: Python) -> PyResult<Option<usize>> {
+        Ok(plant(&self.0.lock(py).model)?.settings.max_centers)
     }
 
     fn columns(&self, py: Python) -> Option<Columns> {
@@ -62,7 +66,7 @@ impl System {
         progress: Option<&Bound<PyAny>>,
     ) -> PyResult<Self> {
         let labels = Labels { columns: schema.into(), ..Labels::default() };
-        let mut blank = Narx::new(plant(&self.0.lock(py).model)?.given)?.into();
+        let mut blank = Narx::with(plant(&self.0.lock(py).model)?.settings)?.into();
         expect_columns(&mut blank, &labels.columns);
         let records: Vec<_> = records.iter().map(|(u, y)| (u.as_array(), y.as_array())).collect();
         let fitted = watched(py, progress, |watch| plant(&blank)?.fitted(&records, watch))??;

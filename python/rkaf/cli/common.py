@@ -1,4 +1,4 @@
-"""What `forecast` and `learn` share: their options for input, output and saved models."""
+"""What the commands that read a file share: their options for input, output and saved models."""
 
 from __future__ import annotations
 
@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from .table import Table
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, may_resume: bool = True) -> None:
     parser.add_argument("file", metavar="FILE", help="CSV, plain columns or Parquet; - for standard input")
     parser.add_argument("--output", metavar="CSV", help="where to write the result; - for standard output")
     parser.add_argument("--save", metavar="MODEL", help="save the model here afterwards")
-    parser.add_argument("--resume", metavar="MODEL", help="carry on from this saved model")
+    parser.set_defaults(resume=None)
+    if may_resume:
+        parser.add_argument("--resume", metavar="MODEL", help="carry on from this saved model")
     parser.add_argument("--progress", action="store_true", help="show a progress bar")
     reading = parser.add_argument_group(
         "reading the file", "These are needed only where a message asks for them."

@@ -14,6 +14,9 @@ const ACTIVITY: f64 = 0.1;
 const CURVE_SAMPLES: usize = 32;
 /// A response is wrong when it leaves this many times the energy that there was.
 const HARM: f64 = 4.0;
+/// The response has changed when the errors have this correlation with the predictions, over so many samples.
+/// Other sound has next to none, and a wholly new response 0.7.
+const CHANGE: (f64, f64) = (0.4, 2000.0);
 /// No prediction lies further from the level than this many times the farthest output.
 const HEADROOM: f64 = 3.0;
 /// Values this many deviations out are of another stream.
@@ -28,6 +31,8 @@ pub(crate) struct Cascade {
     pub levels: Levels,
     /// Sums over the blocks of the input's energy, and of that times each of the input's and the output's.
     pub energies: [f64; 3],
+    /// Recent means of the squared prediction, of its product with the error, and of the squared error.
+    pub moments: [f64; 3],
     /// The farthest that an output has been from its level.
     pub peak: f64,
     pub window: Window,
@@ -77,7 +82,16 @@ impl Cascade {
     }
 
     pub fn around(spreads: [Spread; 2], curve: Curve, response: Response, levels: Levels) -> Self {
-        Self { spreads, curve, response, levels, energies: [0.0; 3], peak: 0.0, window: Window::default() }
+        Self {
+            spreads,
+            curve,
+            response,
+            levels,
+            energies: [0.0; 3],
+            moments: [0.0; 3],
+            peak: 0.0,
+            window: Window::default(),
+        }
     }
 
     /// Appends inputs, in the user's units, to a window.
@@ -172,6 +186,7 @@ impl Cascade {
             self.response.shrink(share);
             add_scaled(&mut errors, 1.0 - share, predictions);
         }
+        self.watch_for_change(predictions, &errors);
         let rows = self.filtered_bumps(&window, &errors);
         let unsure = self.response.learn(transforms, shaped[block..].to_vec(), &errors, power);
         self.curve.learn(&rows, energy(&errors) + unsure + 1e-100, kept);
@@ -195,6 +210,19 @@ impl Cascade {
         let is_sound = values.fold(true, |is_sound, value| is_sound & (value.abs() < 0.5 * FARTHEST));
         self.window = window;
         is_sound
+    }
+
+    fn watch_for_change(&mut self, predictions: &[f64], errors: &[f64]) {
+        let gain = (errors.len() as f64 / CHANGE.1).min(1.0);
+        let latest = [energy(predictions), dot(predictions, errors) / errors.len() as f64, energy(errors)];
+        self.moments
+            .iter_mut()
+            .zip(latest)
+            .for_each(|(moment, latest)| *moment = flush(*moment + gain * (latest - *moment)));
+        let [prediction, product, error] = self.moments;
+        if product * product > CHANGE.0.powi(2) * prediction * error {
+            self.response.doubt((product / prediction).powi(2).min(1.0));
+        }
     }
 
     fn follow_levels(&mut self, Window { inputs, bumps, outputs, .. }: &Window) {

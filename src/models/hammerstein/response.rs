@@ -12,7 +12,7 @@ use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use crate::simd::flush;
 
 /// The share of the response's power by which it is taken to drift at each sample.
-const DRIFT: f64 = 5e-7;
+const DRIFT: f64 = 2e-7;
 /// The weight of the latest block in the error's spectrum.
 const ERROR_GAIN: f64 = 0.5;
 /// Frequencies leak into each other, so a block tells only this share of what it would if they were apart.
@@ -101,8 +101,11 @@ impl Response {
     /// Keeps only a `share` of the response, and is as unsure of it as that calls for.
     pub(super) fn shrink(&mut self, share: f64) {
         self.weights.iter_mut().for_each(|weight| *weight = flush(*weight * share));
-        self.uncertainty
-            .iter_mut()
-            .for_each(|uncertainty| *uncertainty = uncertainty.max((1.0 - share).powi(2)));
+        self.doubt((1.0 - share).powi(2));
+    }
+
+    /// Takes at least this share of the response's power as unknown.
+    pub(super) fn doubt(&mut self, share: f64) {
+        self.uncertainty.iter_mut().for_each(|uncertainty| *uncertainty = uncertainty.max(share));
     }
 }

@@ -68,7 +68,7 @@ impl Band {
     }
 
     /// The half-width that holds the output with the chance `level`, by horizon and by the variance among the
-    /// members. An integrator's error goes on growing, as a random walk does.
+    /// members. An integrator's error goes on growing in proportion, as a bias in its rate would make it.
     pub(super) fn widths(&self, level: f64, integrates: bool) -> impl Fn(usize, f64) -> f64 {
         let factor = size_quantile(&mut self.sizes.clone(), level);
         let last = self.deviations.len() - 1;
@@ -76,7 +76,8 @@ impl Band {
             let growth =
                 if integrates { (horizon as f64 / 2f64.powi(last as i32 + 1)).max(1.0) } else { 1.0 };
             factor
-                * (growth * self.deviations[last.min(horizon.ilog2() as usize)].powi(2) + disagreement).sqrt()
+                * ((growth * self.deviations[last.min(horizon.ilog2() as usize)]).powi(2) + disagreement)
+                    .sqrt()
         }
     }
 }

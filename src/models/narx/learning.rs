@@ -37,8 +37,7 @@ impl Narx {
     pub(crate) fn fitted(&self, pairs: &[Pair], watch: &Watch) -> Result<Self> {
         let records = self.checked(pairs)?;
         let seen = records.iter().map(Record::len).sum::<usize>() as u64;
-        let mut fitted =
-            Self { given: self.given, is_complex: self.is_complex, seen, records, plant: None, due: None };
+        let mut fitted = Self { settings: self.settings, seen, records, plant: None, due: None };
         fitted.identify(watch)?;
         fitted.trim();
         Ok(fitted)
@@ -64,8 +63,8 @@ impl Narx {
         let records: Vec<_> = pairs.iter().map(|&(u, y)| Record::of(u, y)).collect();
         let moves =
             |index: usize| column(&records, index).zip(column(&records, index).skip(1)).any(|(a, b)| a != b);
-        search::lags_for(&records, self.given, self.is_complex)?;
-        let parts = 1 + usize::from(self.is_complex);
+        search::lags_for(&records, self.settings)?;
+        let parts = 1 + usize::from(self.settings.is_complex);
         for input in 0..shape.features / parts {
             ensure!(
                 (input * parts..(input + 1) * parts).any(moves),
@@ -78,7 +77,7 @@ impl Narx {
     fn identify(&mut self, watch: &Watch) -> Result<()> {
         let stored = self.stored();
         self.due = Some(self.seen + stored.min(WINDOW) as u64);
-        let mut plant = search::identify(&self.records, self.given, self.is_complex, watch)?;
+        let mut plant = search::identify(&self.records, self.settings, watch)?;
         self.records.last().inspect(|record| plant.prime(record));
         // A plant that has been at rest has yet to show itself.
         if stored >= WINDOW && plant.scales.spreads.iter().all(|spread| spread.deviation > 0.0) {

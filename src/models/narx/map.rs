@@ -6,6 +6,7 @@ use super::Lags;
 use crate::data::Shape;
 use crate::linalg::Vector;
 use crate::simd::*;
+use crate::stats::Spread;
 
 /// The neighbouring samples whose envelopes each complex input is multiplied by: itself, and one on each side.
 const ENVELOPES: usize = 3;
@@ -76,6 +77,13 @@ impl Map {
 
     pub fn metric(&self) -> &[f64] {
         &self.parameters[self.parameters.len() - self.rank() * self.regressors()..]
+    }
+
+    /// Roughly the cubes, one kernel width across, that the centres spread over.
+    pub fn cells(&self) -> f64 {
+        let Basis::Radial { rank: rank @ 1.., centers } = &self.basis else { return 1.0 };
+        let axes = numbers(centers).chunks_exact(LANES * centers.len() / rank);
+        axes.map(|axis| 1.0 + 4.0 * Spread::plain(axis.iter().copied()).deviation).product()
     }
 
     pub fn integrates(&self) -> bool {

@@ -17,6 +17,8 @@ const TIGHTENING: f64 = 8.0;
 const ATTEMPTS: usize = 8;
 /// Beside the kernel's, the linear part is barely penalised.
 const LINEAR_SHARE: f64 = 1e-3;
+const KERNEL_DAMPING: f64 = 1.0;
+const LINEAR_DAMPING: f64 = 1.0;
 /// Smaller RMS errors are rounding.
 pub(crate) const LEAST_ERROR: f64 = 1e-10;
 /// In learning online, an error counts as at most this many of the usual size.
@@ -52,12 +54,13 @@ impl Map {
     /// The weight of each of so many `unknowns` in a `penalty`, and `damping` on top.
     pub(super) fn ridge(&self, unknowns: usize, penalty: f64, damping: f64) -> Vec<f64> {
         let (kernels, width) = (self.kernels(), self.width());
-        let share = |index: usize| match index {
-            _ if index >= self.shape.outputs * width => 0.0,
-            _ if index % width < kernels || kernels == 0 => 1.0,
-            _ => LINEAR_SHARE,
+        let weight = |index: usize| match index {
+            _ if index >= self.shape.outputs * width => damping,
+            _ if index % width < kernels => penalty + KERNEL_DAMPING * damping,
+            _ if kernels == 0 => penalty + damping,
+            _ => LINEAR_SHARE * penalty + LINEAR_DAMPING * damping,
         };
-        (0..unknowns).map(|index| penalty * share(index) + damping).collect()
+        (0..unknowns).map(weight).collect()
     }
 
     /// Of the features and the states' errors, one step ahead, at every `stride`-th sample.

@@ -11,6 +11,8 @@ mod record;
 mod regression;
 mod search;
 mod simulation;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use band::Band;
 pub(crate) use map::{Basis, Map};
@@ -58,6 +60,14 @@ impl Lags {
 /// Lags beyond this cannot overflow a product.
 const MAX_COUNTED: usize = 1 << 24;
 
+/// What the user has said of a model.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Settings {
+    pub lags: Option<Lags>,
+    pub max_centers: Option<usize>,
+    pub is_complex: bool,
+}
+
 /// A simulator of a plant, learned from records of its inputs `u` and outputs `y`. Each is a table with a
 /// row for each time.
 ///
@@ -77,8 +87,7 @@ const MAX_COUNTED: usize = 1 << 24;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Narx {
-    pub(crate) given: Option<Lags>,
-    pub(crate) is_complex: bool,
+    pub(crate) settings: Settings,
     pub(crate) seen: u64,
     /// The latest samples. The stream goes on from the last record.
     pub(crate) records: Vec<Record>,
@@ -90,25 +99,27 @@ pub struct Narx {
 impl Narx {
     /// A model that has learned nothing. Without `lags`, it chooses them.
     pub fn new(lags: Option<Lags>) -> Result<Self> {
-        lags.map_or(Ok(()), |lags| lags.check_size(Shape { features: 1, outputs: 1 }))?;
-        Ok(Self {
-            given: lags,
-            is_complex: false,
-            seen: 0,
-            records: Vec::new(),
-            plant: None,
-            due: Some(FIRST_FIT),
-        })
+        Self::with(Settings { lags, ..Settings::default() })
     }
 
-    /// The same for complex baseband signals, whose columns are real and imaginary parts in turn.
-    pub fn complex(lags: Option<Lags>) -> Result<Self> {
-        Ok(Self { is_complex: true, ..Self::new(lags)? })
+    pub(crate) fn with(settings: Settings) -> Result<Self> {
+        settings.lags.map_or(Ok(()), |lags| lags.check_size(Shape { features: 1, outputs: 1 }))?;
+        Ok(Self { settings, seen: 0, records: Vec::new(), plant: None, due: Some(FIRST_FIT) })
+    }
+
+    /// A new model like this one, for complex baseband signals. Their columns are real and imaginary parts in turn.
+    pub fn complex(self) -> Result<Self> {
+        Self::with(Settings { is_complex: true, ..self.settings })
+    }
+
+    /// A new model like this one, with at most so many centres in each kernel. With 0 it is linear.
+    pub fn max_centers(self, limit: usize) -> Result<Self> {
+        Self::with(Settings { max_centers: Some(limit), ..self.settings })
     }
 
     /// The longest lags in use, once it has been identified.
     pub fn lags(&self) -> Option<Lags> {
-        self.plant.as_ref().map(|plant| self.given.unwrap_or_else(|| plant.lags()))
+        self.plant.as_ref().map(|plant| self.settings.lags.unwrap_or_else(|| plant.lags()))
     }
 
     /// The numbers of inputs and outputs, once there has been a sample.
@@ -131,8 +142,11 @@ impl Narx {
     pub(crate) fn check_new(&self, shape: Shape) -> Result<()> {
         shape.check()?;
         let is_paired = shape.features.is_multiple_of(2) && shape.outputs.is_multiple_of(2);
-        ensure!(is_paired || !self.is_complex, "complex records must have two columns for each signal");
+        ensure!(
+            is_paired || !self.settings.is_complex,
+            "complex records must have two columns for each signal"
+        );
         ensure!(shape.outputs <= MAX_REGRESSORS, "y must have at most {MAX_REGRESSORS} columns");
-        search::fewest_lags(self.given, self.is_complex).check_size(shape)
+        search::fewest_lags(self.settings).check_size(shape)
     }
 }

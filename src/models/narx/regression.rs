@@ -1,5 +1,7 @@
 //! Ridge regression one step ahead, which gives each candidate its start, and the metric that it learns.
 
+use std::cmp::Ordering;
+
 use super::Lags;
 use super::folds::Folds;
 use super::map::{Basis, Map};
@@ -18,9 +20,15 @@ const FEW_SAMPLES: usize = 1024;
 /// The most centres, for one output and for many, and the fewest samples for each.
 const CENTERS: (usize, usize) = (128, 64);
 const SAMPLES_PER_CENTER: usize = 4;
-/// The fits, each under the metric that the one before has given, and the rank of a learned metric.
-const ROUNDS: usize = 3;
-const RANK: usize = 6;
+/// The ranks of the metrics that are learned in turn, each from the fit before. That stops at a fit with this
+/// many times the least error.
+const RANKS: [usize; 6] = [6, 6, 4, 3, 2, 1];
+const SETBACK: f64 = 3.0;
+/// An error counts times this power of a kernel's cells. Of two that fit alike, the smoother goes further beyond
+/// the records.
+const PARSIMONY: f64 = 0.05;
+/// A direction's scale is this power of the mean square slope along it. At 1/2 it would be the slope itself.
+const SLOPE_POWER: f64 = 0.4;
 /// Each direction keeps this share of the greatest mean square slope, so that none is lost for good.
 const LEAST_SLOPE: f64 = 1e-6;
 
@@ -31,8 +39,14 @@ pub(super) fn error(candidate: &Candidate) -> f64 {
     candidate.iter().map(|member| member.error).sum::<f64>() / candidate.len() as f64
 }
 
+/// The order of merit, best first.
+pub(super) fn order(a: &Candidate, b: &Candidate) -> Ordering {
+    let cost = |candidate: &Candidate| error(candidate) * candidate[0].map.cells().powf(PARSIMONY);
+    cost(a).total_cmp(&cost(b))
+}
+
 pub(super) fn best(candidates: impl Iterator<Item = Candidate>) -> Option<Candidate> {
-    candidates.min_by(|a, b| error(a).total_cmp(&error(b)))
+    candidates.min_by(order)
 }
 
 impl Folds<'_> {
@@ -105,21 +119,26 @@ impl Folds<'_> {
         }
     }
 
-    /// The best map with Gaussians of this `width`, in RMS distances of the regressors from their mean.
-    pub fn regress_radial(&self, linear: &Map, width: f64) -> Option<Candidate> {
+    /// Maps with Gaussians of this `width`, in RMS distances of the regressors from their mean, under ever
+    /// fewer directions.
+    pub fn regress_radial(&self, linear: &Map, width: f64, max_centers: usize) -> Vec<Candidate> {
         let regressors = linear.regressors();
         let mut rows = Vec::new();
         self.visit(linear, |simulation, _| rows.push(simulation.features.values[..regressors].to_vec()));
         let most = (CENTERS.0 * 2 / linear.shape.outputs).clamp(CENTERS.1, CENTERS.0);
         let count = (total(&self.all) / SAMPLES_PER_CENTER).min(most).next_multiple_of(LANES);
+        let count @ 1.. = count.min(max_centers / LANES * LANES) else { return Vec::new() };
 
         let unit = |axis: usize| (0..regressors).map(|k| f64::from(k == axis)).collect();
         let mut metric: Vec<Vec<f64>> = (0..regressors).map(unit).collect();
         let mut candidates = Vec::new();
-        for round in 1..=ROUNDS {
+        let mut least = f64::MAX;
+        for next_rank in RANKS.map(Some).into_iter().chain([None]) {
             let mut points = project(&metric, &rows);
             let spread = points.iter().map(|axis| variance(axis)).sum::<f64>().sqrt();
-            let factor = Some((width * spread).recip()).filter(|factor| factor.is_finite())?;
+            let Some(factor) = Some((width * spread).recip()).filter(|factor| factor.is_finite()) else {
+                break;
+            };
             metric.iter_mut().chain(&mut points).flatten().for_each(|value| *value *= factor);
             let basis = Basis::Radial { rank: metric.len(), centers: spread_centers(&points, count) };
             let Some(candidate) =
@@ -127,17 +146,19 @@ impl Folds<'_> {
             else {
                 break;
             };
-            let learned = if round < ROUNDS { self.learn_metric(&candidate, &rows) } else { None };
-            candidates.extend((metric.len() <= RANK).then_some(candidate));
+            least = least.min(error(&candidate));
+            let next_rank = next_rank.filter(|_| error(&candidate) < SETBACK * least);
+            let learned = next_rank.and_then(|rank| self.learn_metric(&candidate, &rows, rank));
+            candidates.extend((metric.len() <= RANKS[0]).then_some(candidate));
             let Some(learned) = learned else { break };
             metric = learned;
         }
-        best(candidates.into_iter())
+        candidates
     }
 
-    /// The principal axes of the kernel part's gradient, each scaled by the root of the RMS slope along it
+    /// The principal axes of the kernel part's gradient, each scaled by the slope along it
     /// (as in a recursive feature machine). Of those it keeps the directions in which the `rows` then spread most.
-    fn learn_metric(&self, candidate: &Candidate, rows: &[Vec<f64>]) -> Option<Vec<Vec<f64>>> {
+    fn learn_metric(&self, candidate: &Candidate, rows: &[Vec<f64>], rank: usize) -> Option<Vec<Vec<f64>>> {
         let mut map = candidate[0].map.clone();
         map.parameters.fill(0.0);
         let share = (candidate.len() as f64).recip();
@@ -161,7 +182,7 @@ impl Folds<'_> {
         });
         let axes = gradients.axes().filter(|axes| axes[0].0 > 0.0)?;
         let scaled = |(square, axis): &(f64, Vec<f64>)| {
-            let scale = (square / axes[0].0 + LEAST_SLOPE).powf(0.25);
+            let scale = (square / axes[0].0 + LEAST_SLOPE).powf(SLOPE_POWER);
             axis.iter().map(|value| scale * value).collect()
         };
         let metric: Vec<Vec<f64>> = axes.iter().map(scaled).collect();
@@ -169,7 +190,7 @@ impl Folds<'_> {
             rows.iter().for_each(|row| push(&[&metric.iter().map(|axis| dot(axis, row)).collect::<Vec<_>>()]))
         });
         let metric = metric.concat();
-        Some(points.axes()?.iter().take(RANK).map(|(_, axis)| combined(axis, &metric)).collect())
+        Some(points.axes()?.iter().take(rank).map(|(_, axis)| combined(axis, &metric)).collect())
     }
 }
 

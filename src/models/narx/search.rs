@@ -3,14 +3,14 @@
 //! Each structure is fitted one step ahead, which is quick. The better ones then descend their free-run
 //! error, and the best few make the ensemble.
 
-use super::Lags;
 use super::band::Band;
 use super::folds::Folds;
 use super::map::{Basis, Map};
 use super::plant::Plant;
 use super::record::{Record, scales_of, total};
-use super::regression::{Candidate, best, error};
+use super::regression::{Candidate, best, error, order};
 use super::simulation::{Bounds, changes};
+use super::{Lags, Settings};
 use crate::error::{Error, Result, ensure};
 use crate::simd::dot;
 use crate::stats::Spread;
@@ -23,9 +23,13 @@ const COMPLEX_LAGS: [(usize, usize); 7] = [(0, 1), (0, 2), (0, 4), (2, 3), (0, 8
 const SAMPLES_PER_LAG: (usize, usize) = (8, 12);
 /// The fewest samples to learn from, after the lags: in all, and for each regressor.
 const LEAST_SAMPLES: (usize, usize) = (24, 2);
+/// The fewest in each record, which also tells a list of rows from one of records.
+const LEAST_RECORD: usize = 8;
 /// The kernels that are tried beside none: widths of Gaussians, and numbers of them on an envelope.
 const WIDTHS: [f64; 3] = [0.5, 1.3, 3.5];
 const BUMPS: [usize; 2] = [4, 8];
+/// A metric up to this rank fits worse at first, but gains more by refinement, and so competes apart.
+const LOW_RANK: usize = 3;
 /// More bumps than the fewest are tried up to this many features.
 const MOST_FEATURES: usize = 1024;
 /// An output may integrate if its slowest mode decays by less than e to this power over the records.
@@ -53,16 +57,17 @@ fn usual_lags(is_complex: bool) -> impl Iterator<Item = Lags> {
     table.iter().map(|&(outputs, inputs)| Lags { outputs, inputs })
 }
 
-pub(super) fn fewest_lags(given: Option<Lags>, is_complex: bool) -> Lags {
-    given.or(usual_lags(is_complex).next()).unwrap_or_default()
+pub(super) fn fewest_lags(settings: Settings) -> Lags {
+    settings.lags.or(usual_lags(settings.is_complex).next()).unwrap_or_default()
 }
 
 /// The lags to try on these records, fewest first.
-pub(super) fn lags_for(records: &[Record], given: Option<Lags>, is_complex: bool) -> Result<Vec<Lags>> {
+pub(super) fn lags_for(records: &[Record], settings: Settings) -> Result<Vec<Lags>> {
     let shape = records[0].shape;
-    let fewest = fewest_lags(given, is_complex);
+    let fewest = fewest_lags(settings);
     let shortest = records.iter().map(Record::len).min().unwrap_or(0);
-    ensure!(shortest > fewest.span(), "a record must have over {} samples, got {shortest}", fewest.span());
+    let least = LEAST_RECORD.max(fewest.span() + 1);
+    ensure!(shortest >= least, "a record must have at least {least} samples, got {shortest}");
     let samples: usize = records.iter().map(Record::len).sum();
     let least =
         records.len() * fewest.span() + LEAST_SAMPLES.0.max(LEAST_SAMPLES.1 * fewest.regressors(shape));
@@ -72,27 +77,23 @@ pub(super) fn lags_for(records: &[Record], given: Option<Lags>, is_complex: bool
     );
 
     let is_supported = |lags: &Lags| {
-        given.is_none()
+        settings.lags.is_none()
             && lags.check_size(shape).is_ok()
             && 2 * lags.span() <= shortest
             && samples >= records.len() * lags.span() + LEAST_SAMPLES.0
             && samples >= (SAMPLES_PER_LAG.0 * lags.regressors(shape)).max(SAMPLES_PER_LAG.1 * lags.span())
     };
-    Ok([fewest].into_iter().chain(usual_lags(is_complex).skip(1).filter(is_supported)).collect())
+    Ok([fewest].into_iter().chain(usual_lags(settings.is_complex).skip(1).filter(is_supported)).collect())
 }
 
-pub(super) fn identify(
-    records: &[Record],
-    given: Option<Lags>,
-    is_complex: bool,
-    watch: &Watch,
-) -> Result<Plant> {
-    let lags = lags_for(records, given, is_complex)?;
-    let scales = scales_of(records, is_complex);
+pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) -> Result<Plant> {
+    let lags = lags_for(records, settings)?;
+    let scales = scales_of(records, settings.is_complex);
     let records: Vec<_> = records.iter().map(|record| record.scaled(&scales)).collect();
     let folds = Folds::new(&records, lags.iter().map(|lags| lags.span()).max().unwrap_or(0));
 
-    let mut pool = regress_all(&folds, &structures(&folds, &records, &lags, is_complex), watch);
+    let mut pool =
+        regress_all(&folds, &structures(&folds, &records, &lags, settings.is_complex), settings, watch);
     let mut places = 0..TRIED;
     pool.retain(|candidate| candidate[0].map.kernels() == 0 || places.next().is_some());
     refine_all(&folds, &mut pool, TRIAL, watch);
@@ -160,31 +161,41 @@ fn structures(folds: &Folds, records: &[Record], lags: &[Lags], is_complex: bool
     maps
 }
 
-/// For each structure, the linear candidate and the best with a kernel; best first.
-fn regress_all(folds: &Folds, structures: &[Map], watch: &Watch) -> Vec<Candidate> {
+/// For each structure: the linear candidate, and the best with a kernel of low rank and of any other. Best first.
+fn regress_all(folds: &Folds, structures: &[Map], settings: Settings, watch: &Watch) -> Vec<Candidate> {
+    let most = settings.max_centers.unwrap_or(usize::MAX);
     const KINDS: usize = 1 + WIDTHS.len();
     let mut tasks: Vec<_> =
-        structures.iter().rev().flat_map(|map| (0..KINDS).map(move |kind| (map, kind, None))).collect();
+        structures.iter().rev().flat_map(|map| (0..KINDS).map(move |kind| (map, kind, Vec::new()))).collect();
     let share = 0.3 / tasks.len() as f64;
     for_each_task(true, &mut tasks, |(linear, kind, found)| {
-        *found = match (kind.checked_sub(1), &linear.basis) {
-            _ if watch.is_stopped() => None,
-            (None, _) => folds.regress(linear),
-            (Some(kernel), Basis::Radial { .. }) => folds.regress_radial(linear, WIDTHS[kernel]),
-            (Some(kernel), &Basis::Envelope { peak, .. }) => BUMPS
-                .get(kernel)
-                .map(|&bumps| folds.blank(linear.lags, &linear.rates, Basis::Envelope { bumps, peak }, &[]))
-                .filter(|map| kernel == 0 || map.width() <= MOST_FEATURES)
-                .and_then(|map| folds.regress(&map)),
+        match (kind.checked_sub(1), &linear.basis) {
+            _ if watch.is_stopped() => {}
+            (None, _) => found.extend(folds.regress(linear)),
+            (Some(kernel), Basis::Radial { .. }) => {
+                *found = folds.regress_radial(linear, WIDTHS[kernel], most)
+            }
+            (Some(kernel), &Basis::Envelope { peak, .. }) => {
+                let blank =
+                    |&bumps| folds.blank(linear.lags, &linear.rates, Basis::Envelope { bumps, peak }, &[]);
+                let blank = BUMPS
+                    .get(kernel)
+                    .filter(|&&bumps| bumps <= most)
+                    .map(blank)
+                    .filter(|map| kernel == 0 || map.width() <= MOST_FEATURES);
+                found.extend(blank.and_then(|map| folds.regress(&map)));
+            }
         };
         watch.advance(share);
     });
     let mut pool = Vec::new();
     for [(.., linear), kernels @ ..] in tasks.as_chunks_mut::<KINDS>().0.iter_mut().rev() {
-        pool.extend(linear.take());
-        pool.extend(best(kernels.iter_mut().filter_map(|(.., found)| found.take())));
+        let kernels = kernels.iter_mut().flat_map(|(.., found)| found.drain(..));
+        let (low, high): (Vec<_>, _) = kernels.partition(|candidate| candidate[0].map.rank() <= LOW_RANK);
+        pool.append(linear);
+        pool.extend([low, high].into_iter().filter_map(|group| best(group.into_iter())));
     }
-    pool.sort_by(|a, b| error(a).total_cmp(&error(b)));
+    pool.sort_by(order);
     pool
 }
 
@@ -199,5 +210,5 @@ fn refine_all(folds: &Folds, pool: &mut [Candidate], (horizons, samples): (&[usi
             horizons.iter().copied().take_while(|_| !watch.is_stopped()).inspect(|_| watch.advance(share));
         member.refine(&folds.bounds, (&folds.training(*fold), &folds.validation(*fold)), horizons, samples);
     });
-    pool.sort_by(|a, b| error(a).total_cmp(&error(b)));
+    pool.sort_by(order);
 }
