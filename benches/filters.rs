@@ -5,7 +5,7 @@ use std::time::Duration;
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use ndarray::{Array1, Array2};
 use rkaf::filters::*;
-use rkaf::{Config, Kernel, Layout, Model};
+use rkaf::{Config, Hammerstein, Kernel, Layout, Model, Narx};
 
 const SAMPLES: usize = 4096;
 
@@ -88,9 +88,28 @@ fn by_filter(criterion: &mut Criterion) {
     }
 }
 
+/// A plant's fit, free run and online step, and an echo canceller.
+fn systems(criterion: &mut Criterion) {
+    let (u, mut y) = (stream(SAMPLES, 1, 1).0, Array2::zeros((SAMPLES, 1)));
+    for time in 1..SAMPLES {
+        y[[time, 0]] = 0.8 * y[[time - 1, 0]] + (5.0 * u[[time - 1, 0]]).sin();
+    }
+    let mut plant = Narx::new(None).unwrap();
+    let mut canceller = Hammerstein::new(512).unwrap();
+    plant.fit(&u, &y).unwrap();
+    let mut group = criterion.benchmark_group("systems");
+    group.throughput(Throughput::Elements(SAMPLES as u64));
+    group.bench_function("narx fit", |bench| bench.iter(|| plant.fit(&u, &y).unwrap()));
+    group.bench_function("narx simulate", |bench| bench.iter(|| plant.simulate(&u, None).unwrap()));
+    group.bench_function("narx run", |bench| bench.iter(|| plant.run(&u, &y).unwrap()));
+    group.bench_function("hammerstein 512", |bench| {
+        bench.iter(|| canceller.run(u.column(0), y.column(0)).unwrap())
+    });
+}
+
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_millis(600));
-    targets = by_size_and_dimension, by_filter
+    targets = by_size_and_dimension, by_filter, systems
 }
 criterion_main!(benches);

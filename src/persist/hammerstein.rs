@@ -14,7 +14,7 @@ const REVISION: u64 = 1;
 /// Standardised quantities are nowhere near these.
 const STANDARDISED: Range = (-1e40, 1e40);
 
-plain!(Levels { input in STANDARDISED, bumps in STANDARDISED, output in STANDARDISED, blocks });
+plain!(Levels { input in STANDARDISED, bumps in STANDARDISED, output in STANDARDISED, log_error in (-700.0, 700.0), blocks });
 
 impl Plain for Hammerstein {
     fn write(&self) -> Result<Value> {

@@ -19,6 +19,8 @@ const HARM: f64 = 4.0;
 const CHANGE: (f64, f64) = (0.4, 2000.0);
 /// No prediction lies further from the level than this many times the farthest output.
 const HEADROOM: f64 = 3.0;
+/// Errors below this energy are rounding.
+const LEAST_ENERGY: f64 = 1e-30;
 /// Values this many deviations out are of another stream.
 const FARTHEST: f64 = 1e30;
 
@@ -44,6 +46,8 @@ pub(crate) struct Levels {
     pub input: f64,
     pub bumps: Bumps,
     pub output: f64,
+    /// The mean logarithm of the errors' energy.
+    pub log_error: f64,
     pub blocks: u64,
 }
 
@@ -94,12 +98,16 @@ impl Cascade {
         }
     }
 
+    fn shaped_level(&self) -> f64 {
+        self.levels.input + dot(numbers(&self.levels.bumps), numbers(&self.curve.coefficients))
+    }
+
     /// Appends inputs, in the user's units, to a window.
     pub(super) fn shape(&self, u: &[f64], window: &mut Window) {
         let first = window.inputs.len();
         window.inputs.extend(u.iter().map(|&value| standardised(self.spreads[0], value)));
         self.curve.evaluate(&window.inputs[first..], &mut window.bumps, &mut window.shaped);
-        let level = self.levels.input + dot(numbers(&self.levels.bumps), numbers(&self.curve.coefficients));
+        let level = self.shaped_level();
         window.shaped[first..].iter_mut().for_each(|value| *value -= level);
     }
 
@@ -181,27 +189,25 @@ impl Cascade {
                 .iter_mut()
                 .for_each(|uncertainty| *uncertainty = (*uncertainty * fall).min(1.0));
         }
-        if energy(&errors) > HARM * energy(outputs) {
+        // A pause shows nothing of the response.
+        if activity * energy(&errors) > HARM * energy(outputs) {
             let share = (dot(predictions, outputs) / dot(predictions, predictions)).max(0.0);
             self.response.shrink(share);
             add_scaled(&mut errors, 1.0 - share, predictions);
         }
-        self.watch_for_change(predictions, &errors);
+        self.watch_for_change(predictions, &errors, activity);
         let rows = self.filtered_bumps(&window, &errors);
         let unsure = self.response.learn(transforms, shaped[block..].to_vec(), &errors, power);
-        self.curve.learn(&rows, energy(&errors) + unsure + 1e-100, kept);
+        self.curve.learn(&rows, energy(&errors) + unsure + LEAST_ENERGY, kept);
 
-        self.follow_levels(&window);
+        self.follow_levels(&window, &errors);
         if let Some(wider) = self.curve.widened(&inputs[inputs.len() - block..]) {
             let mut bumps = Vec::new();
             wider.evaluate(inputs, &mut bumps, &mut Vec::new());
+            let level = self.shaped_level();
             self.curve = wider;
-            self.levels = Levels {
-                input: mean(inputs),
-                bumps: mean_bumps(&bumps),
-                blocks: self.levels.blocks.min((inputs.len() / block) as u64),
-                ..self.levels
-            };
+            self.levels.bumps = mean_bumps(&bumps);
+            self.levels.input += level - self.shaped_level();
         }
         let values = [inputs, outputs, &self.response.weights]
             .into_iter()
@@ -212,8 +218,8 @@ impl Cascade {
         is_sound
     }
 
-    fn watch_for_change(&mut self, predictions: &[f64], errors: &[f64]) {
-        let gain = (errors.len() as f64 / CHANGE.1).min(1.0);
+    fn watch_for_change(&mut self, predictions: &[f64], errors: &[f64], activity: f64) {
+        let gain = activity * (errors.len() as f64 / CHANGE.1).min(1.0);
         let latest = [energy(predictions), dot(predictions, errors) / errors.len() as f64, energy(errors)];
         self.moments
             .iter_mut()
@@ -225,13 +231,17 @@ impl Cascade {
         }
     }
 
-    fn follow_levels(&mut self, Window { inputs, bumps, outputs, .. }: &Window) {
+    fn follow_levels(&mut self, Window { inputs, bumps, outputs, .. }: &Window, errors: &[f64]) {
         let first = inputs.len() - outputs.len();
         let levels = &mut self.levels;
         levels.blocks += 1;
         let gain = averaging_gain(levels.blocks, MEMORY / outputs.len() as f64);
         levels.input += gain * (mean(&inputs[first..]) - levels.input);
-        levels.output += gain * mean(outputs);
+        // Errors far above the usual ones are other sound, and move the level less.
+        let log_error = (energy(errors) + LEAST_ENERGY).ln();
+        levels.log_error += gain * (log_error - levels.log_error);
+        let weight = (HARM * (levels.log_error - log_error).exp()).min(1.0);
+        levels.output += gain * (mean(outputs) - (1.0 - weight) * mean(errors));
         let latest = mean_bumps(&bumps[first..]);
         let pairs = numbers_mut(&mut levels.bumps).iter_mut().zip(numbers(&latest));
         pairs.for_each(|(level, latest)| *level = flush(*level + gain * (latest - *level)));

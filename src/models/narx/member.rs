@@ -15,10 +15,10 @@ pub(crate) const DAMPING: f64 = 1e-3;
 const RELAXING: f64 = 0.2;
 const TIGHTENING: f64 = 8.0;
 const ATTEMPTS: usize = 8;
+/// Refinement ends after this many steps in a row that do no better on the samples held out.
+const PATIENCE: usize = 5;
 /// Beside the kernel's, the linear part is barely penalised.
 const LINEAR_SHARE: f64 = 1e-3;
-const KERNEL_DAMPING: f64 = 1.0;
-const LINEAR_DAMPING: f64 = 1.0;
 /// Smaller RMS errors are rounding.
 pub(crate) const LEAST_ERROR: f64 = 1e-10;
 /// In learning online, an error counts as at most this many of the usual size.
@@ -54,13 +54,12 @@ impl Map {
     /// The weight of each of so many `unknowns` in a `penalty`, and `damping` on top.
     pub(super) fn ridge(&self, unknowns: usize, penalty: f64, damping: f64) -> Vec<f64> {
         let (kernels, width) = (self.kernels(), self.width());
-        let weight = |index: usize| match index {
-            _ if index >= self.shape.outputs * width => damping,
-            _ if index % width < kernels => penalty + KERNEL_DAMPING * damping,
-            _ if kernels == 0 => penalty + damping,
-            _ => LINEAR_SHARE * penalty + LINEAR_DAMPING * damping,
+        let share = |index: usize| match index {
+            _ if index >= self.shape.outputs * width => 0.0,
+            _ if index % width < kernels || kernels == 0 => 1.0,
+            _ => LINEAR_SHARE,
         };
-        (0..unknowns).map(weight).collect()
+        (0..unknowns).map(|index| penalty * share(index) + damping).collect()
     }
 
     /// Of the features and the states' errors, one step ahead, at every `stride`-th sample.
@@ -157,8 +156,9 @@ impl Member {
         self.error = self.map.free_run_error(bounds, held_out);
         let mut present = self.clone();
         let mut stalled = None;
+        let mut setbacks = 0;
         for horizon in horizons {
-            if stalled == Some(horizon) {
+            if stalled == Some(horizon) || setbacks == PATIENCE {
                 continue;
             }
             let segments = thinned(training, horizon, samples * unknowns * sides / self.map.shape.outputs);
@@ -166,7 +166,9 @@ impl Member {
                 stalled = Some(horizon);
             }
             present.error = present.map.free_run_error(bounds, held_out);
+            setbacks += 1;
             if present.error < self.error {
+                setbacks = 0;
                 self.clone_from(&present);
             }
         }

@@ -41,16 +41,18 @@ const LOW_ORDER: usize = 6;
 const INTEGRATOR_HANDICAP: f64 = 3.2;
 /// The horizons of the steps in each round of refinement, and the samples for each unknown.
 const TRIAL: (&[usize], usize) = (&[32, 256, 256, 2048, 2048], 24);
-const FINAL: (&[usize], usize) = (&[2048; 12], 100);
+const FINAL: (&[usize], usize) = (&[2048; 24], 100);
 const POLISH: (&[usize], usize) = (&[2048; 2], 200);
 /// The kernel models that get a trial beside the linear ones, and those of either kind that are kept.
 const TRIED: usize = 7;
-const KEPT: usize = 3;
+const KEPT: usize = 5;
+/// Where one block tells enough, so do fewer models.
+const KEPT_OF_PLENTY: usize = 3;
 /// None is kept that has this many times the least error.
 const TOLERANCE: f64 = 1.7;
 /// A simulation may go beyond the records by this share over its relative error, and at most this many
 /// times as far unless it integrates.
-const TRUST: (f64, f64) = (0.2, 5.0);
+const TRUST: (f64, f64) = (0.1, 5.0);
 
 fn usual_lags(is_complex: bool) -> impl Iterator<Item = Lags> {
     let table: &[_] = if is_complex { &COMPLEX_LAGS } else { &REAL_LAGS };
@@ -102,7 +104,8 @@ pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) ->
     if pool.iter().any(|candidate| integrates(candidate) && error(candidate) < INTEGRATOR_HANDICAP * least) {
         pool.retain(integrates);
     }
-    pool.truncate(KEPT);
+    let has_plenty = folds.held_out().len() == 1;
+    pool.truncate(if has_plenty { KEPT_OF_PLENTY } else { KEPT });
     refine_all(&folds, &mut pool, FINAL, watch);
     let least = error(&pool[0]);
     pool.retain(|candidate| error(candidate) <= TOLERANCE * least);
@@ -115,7 +118,7 @@ pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) ->
     let band = Band::measure(&folds, &pool);
     let mut members = pool.concat();
     // Members that have all left out the same block now learn it too. With so many samples they cannot overfit.
-    if folds.held_out().len() == 1 {
+    if has_plenty {
         for_each_task(true, &mut members, |member| {
             let horizons = POLISH.0.iter().copied().take_while(|_| !watch.is_stopped());
             member.refine(&folds.bounds, (&folds.all, &folds.all), horizons, POLISH.1);
