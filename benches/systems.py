@@ -44,7 +44,9 @@ def frols(record, given, lags, degree):
 
 
 def plants(folder, figure):
-    print("| Plant | Samples | NARX | Linear | FROLS | In the 90% band | NARX's fit | FROLS's fit | µs a step |")
+    print(
+        "| Plant | Samples | NARX | Linear | FROLS | In the 90% band | NARX's fit | FROLS's fit | µs a step |"
+    )
     print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     rows = dict(zip(DRAWN, figure.subplots(len(DRAWN))))
     for path in sorted(Path(folder).glob("*.npz")):
@@ -70,7 +72,9 @@ def plants(folder, figure):
             axes.plot(steps, mean[shown], linewidth=1, label="NARX()")
             axes.plot(steps, linear[shown], "--", linewidth=1, label="linear")
             axes.set_title(path.stem.replace("_", " "), fontsize=10)
-    figure.legend(*rows[DRAWN[0]].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(
+        *rows[DRAWN[0]].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+    )
 
 
 def echo(taps, seconds=20, rate=16_000):
@@ -79,9 +83,14 @@ def echo(taps, seconds=20, rate=16_000):
     u = rng.normal(size=seconds * rate)
     y = np.convolve(np.tanh(u), rng.normal(size=taps))[: len(u)]
     frames = list(zip(u.reshape(-1, rate // 100), y.reshape(-1, rate // 100)))
-    runs = [[timed(canceller.run, *frame)[1] for frame in frames] for canceller in map(rkaf.Hammerstein, [taps] * 3)]
+    runs = [
+        [timed(canceller.run, *frame)[1] for frame in frames]
+        for canceller in map(rkaf.Hammerstein, [taps] * 3)
+    ]
     times = np.min(runs, axis=0)
-    print(f"Hammerstein({taps}): {seconds / times.sum():.0f} times real time; worst frame {1e3 * times.max():.2f} ms")
+    print(
+        f"Hammerstein({taps}): {seconds / times.sum():.0f} times real time; worst frame {1e3 * times.max():.2f} ms"
+    )
 
 
 if __name__ == "__main__":

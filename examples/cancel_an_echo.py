@@ -21,7 +21,9 @@ recorded = echo + near_end + rng.normal(0, 10, len(echo))
 canceller = rkaf.Hammerstein(TAPS)
 frames = zip(played.reshape(-1, 160), recorded.reshape(-1, 160))
 guesses = {
-    "NLMS": rkaf.NLMS().run(np.lib.stride_tricks.sliding_window_view(np.r_[[0] * (TAPS - 1), played], TAPS), recorded),
+    "NLMS": rkaf.NLMS().run(
+        np.lib.stride_tricks.sliding_window_view(np.r_[[0] * (TAPS - 1), played], TAPS), recorded
+    ),
     "Hammerstein": np.concatenate([canceller.run(u, y) for u, y in frames]),
 }
 for name, guess in guesses.items():

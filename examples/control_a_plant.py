@@ -31,4 +31,6 @@ for name, plant in (("linear", rkaf.NARX(max_centers=0)), ("kernel", rkaf.NARX()
         plant.update(opening, measure(level))
         errors.append(level - goal)
     settled = np.reshape(errors, (4, 30))[:, 15:]
-    print(f"{name}: settles within {np.sqrt(np.mean(settled**2)):.4f}; gain now {plant.linearize().inputs[0]:.2f}")
+    print(
+        f"{name}: settles within {np.sqrt(np.mean(settled**2)):.4f}; gain now {plant.linearize().inputs[0]:.2f}"
+    )

@@ -17,7 +17,9 @@ KERNELS = [
 
 
 def differences(f, X, directions, step=1e-5):
-    return np.stack([(f.predict(X + step * d) - f.predict(X - step * d)) / (2 * step) for d in directions], -1)
+    return np.stack(
+        [(f.predict(X + step * d) - f.predict(X - step * d)) / (2 * step) for d in directions], -1
+    )
 
 
 def check(f, X):

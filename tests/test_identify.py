@@ -22,7 +22,9 @@ def identify(tmp_path, capsys, monkeypatch):
 
     def run(text, *arguments):
         (tmp_path / "plant.csv").write_text(text)
-        status = main(["identify", "plant.csv", "--input", "drive", "--target", "speed", "--lags", "1", "1", *arguments])
+        status = main(
+            ["identify", "plant.csv", "--input", "drive", "--target", "speed", "--lags", "1", "1", *arguments]
+        )
         return status, *capsys.readouterr()
 
     return run
@@ -33,7 +35,9 @@ def errors(report):
 
 
 def test_it_simulates_beside_a_linear_model_plots_and_saves(identify, tmp_path):
-    status, out, report = identify(FRAME.to_csv(), "--output", "-", "--plot", "plant.png", "--save", "plant.rkaf")
+    status, out, report = identify(
+        FRAME.to_csv(), "--output", "-", "--plot", "plant.png", "--save", "plant.rkaf"
+    )
     result, (ours, linear) = pd.read_csv(io.StringIO(out), index_col="line"), errors(report)
     assert status == 0
     assert ours < linear / 10
@@ -46,7 +50,9 @@ def test_it_simulates_beside_a_linear_model_plots_and_saves(identify, tmp_path):
 
 
 def test_the_form_and_the_order_of_the_file_make_no_difference(identify):
-    assert errors(identify(FRAME[::-1].to_csv(sep=";", decimal=","))[2]) == errors(identify(FRAME.to_csv())[2])
+    assert errors(identify(FRAME[::-1].to_csv(sep=";", decimal=","))[2]) == errors(
+        identify(FRAME.to_csv())[2]
+    )
 
 
 def test_lags_do_not_reach_over_a_gap(identify):

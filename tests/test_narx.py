@@ -88,7 +88,11 @@ def test_units_and_offsets_change_only_the_answers_units():
     u, _, y = record(resonance, 300)
     plain = rkaf.NARX((2, 2), max_centers=0).fit(u, y).simulate(u, y[:5])
     y = 1e-6 * y - 3e-5
-    assert_allclose(1e6 * rkaf.NARX((2, 2), max_centers=0).fit(1e9 * u + 7e9, y).simulate(1e9 * u + 7e9, y[:5]) + 30, plain, atol=1e-5)
+    assert_allclose(
+        1e6 * rkaf.NARX((2, 2), max_centers=0).fit(1e9 * u + 7e9, y).simulate(1e9 * u + 7e9, y[:5]) + 30,
+        plain,
+        atol=1e-5,
+    )
 
 
 def test_without_a_start_it_goes_on_from_the_record():

@@ -51,7 +51,9 @@ class System(Wrapper, native=_native.System):
         columns = self._model.columns()
         return cast(Columns | None, columns and Columns(*columns))
 
-    def _read(self, known: Columns | None, u: Any, y: Any, one: bool = False) -> tuple[Floats, Floats, Columns]:
+    def _read(
+        self, known: Columns | None, u: Any, y: Any, one: bool = False
+    ) -> tuple[Floats, Floats, Columns]:
         return read_samples(type(self).__name__, known, u if one else as_signal("u", u), y, one=one, name="u")
 
     def update(self, u: ArrayLike, y: ArrayLike) -> Any:
@@ -64,7 +66,9 @@ class System(Wrapper, native=_native.System):
     def run(self, u: ArrayLike, y: ArrayLike, *, progress: bool = False) -> Array:
         """`update` for each sample, going on from the last that was learned."""
         inputs, targets, columns = self._read(self._columns(), u, y)
-        return columns.targets(with_progress(self._model.run, progress, len(inputs), inputs, targets, columns[2:]))
+        return columns.targets(
+            with_progress(self._model.run, progress, len(inputs), inputs, targets, columns[2:])
+        )
 
     @property
     def n_samples_seen_(self) -> int:

@@ -64,7 +64,9 @@ def run(options: argparse.Namespace) -> None:
     }
     common.tell_errors("Free-run RMSE", errors)
     if options.output:
-        result.to_csv(sys.stdout if options.output == "-" else options.output, index_label="line", lineterminator="\n")
+        result.to_csv(
+            sys.stdout if options.output == "-" else options.output, index_label="line", lineterminator="\n"
+        )
     if options.save:
         fit(stretches).save(options.save)
     if options.plot:
@@ -91,7 +93,9 @@ def read_stretches(table: Any, names: list[str]) -> list[Any]:
         raise ValueError(f"there are no {STRETCH} rows running with a number in each of {names}")
     unused = rows.index.difference(np.concatenate([stretch.index for stretch in stretches]))
     if len(unused):
-        tell(f"Passing over {len(unused)} rows that are empty or lie between gaps, the first at line {unused[0]}.")
+        tell(
+            f"Passing over {len(unused)} rows that are empty or lie between gaps, the first at line {unused[0]}."
+        )
     if len(stretches) > 1:
         tell(f"Gaps cut the file into {len(stretches)} records.")
     return stretches
@@ -120,19 +124,33 @@ def simulate(plant: NARX, linear: NARX, stretch: Any, inputs: list[str], outputs
     given = max(1, min(GIVEN, int(GIVEN_SHARE * len(stretch))))
     u, y = stretch[inputs], stretch[outputs].to_numpy()
     mean, lower, upper = plant.simulate(u, y[:given], level=LEVEL)
-    kinds = {"measured": y, "simulated": mean, "lower": lower, "upper": upper, "linear": linear.simulate(u, y[:given])}
-    columns = {f"{kind}_{i + 1}": values.reshape(y.shape)[:, i] for i in range(len(outputs)) for kind, values in kinds.items()}
+    kinds = {
+        "measured": y,
+        "simulated": mean,
+        "lower": lower,
+        "upper": upper,
+        "linear": linear.simulate(u, y[:given]),
+    }
+    columns = {
+        f"{kind}_{i + 1}": values.reshape(y.shape)[:, i]
+        for i in range(len(outputs))
+        for kind, values in kinds.items()
+    }
     return stretch[[]].assign(**columns).iloc[given:]
 
 
 def plot(result: Any, outputs: list[str], path: str) -> None:
-    figure = optional("matplotlib.figure", "cli").Figure(figsize=(9, 1 + 2.4 * len(outputs)), layout="constrained")
+    figure = optional("matplotlib.figure", "cli").Figure(
+        figsize=(9, 1 + 2.4 * len(outputs)), layout="constrained"
+    )
     rows = figure.subplots(len(outputs), sharex=True, squeeze=False)[:, 0]
     result = result.reset_index(drop=True)
     for i, (axes, name) in enumerate(zip(rows, outputs), 1):
         axes.plot(result[f"measured_{i}"], color="0.25", linewidth=1, label="measured")
         axes.plot(result[f"simulated_{i}"], linewidth=1, label="rkaf")
-        axes.fill_between(result.index, result[f"lower_{i}"], result[f"upper_{i}"], alpha=0.25, label=f"{LEVEL:.0%} band")
+        axes.fill_between(
+            result.index, result[f"lower_{i}"], result[f"upper_{i}"], alpha=0.25, label=f"{LEVEL:.0%} band"
+        )
         axes.plot(result[f"linear_{i}"], "--", color="C1", linewidth=1, label="linear")
         axes.set_title(name, parse_math=False)
         axes.grid(alpha=0.3)
