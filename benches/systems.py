@@ -60,7 +60,8 @@ def plants(folder, figure):
         rival, rivals_seconds = min(frols(record, given, *settings) for settings in FROLS_SETTINGS)
         _, pace = timed(plant.simulate, np.resize(u, 1_000_000))
         print(
-            f"| {path.stem} | {len(record['u']):,} | {rms((mean - y)[given:]):.3g} | {rms((linear - y)[given:]):.3g} "
+            f"| {path.stem} | {len(record['u']):,} "
+            f"| {rms((mean - y)[given:]):.3g} | {rms((linear - y)[given:]):.3g} "
             f"| {rival:.3g} | {np.mean(((lower <= y) & (y <= upper))[given:]):.0%} "
             f"| {seconds:.2g} s | {rivals_seconds:.2g} s | {pace:.1f} |",
             flush=True,
@@ -89,7 +90,7 @@ def echo(taps, seconds=20, rate=16_000):
     ]
     times = np.min(runs, axis=0)
     print(
-        f"Hammerstein({taps}): {seconds / times.sum():.0f} times real time; worst frame {1e3 * times.max():.2f} ms"
+        f"Hammerstein({taps}): {seconds / times.sum():.0f}x real time; worst frame {1e3 * times.max():.2f} ms"
     )
 
 

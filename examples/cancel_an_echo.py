@@ -1,4 +1,4 @@
-"""Cancel the echo of a distorting loudspeaker, in 10 ms frames of 16-bit audio, while the near end joins in."""
+"""Cancel the echo of a distorting loudspeaker, in 10 ms frames of 16-bit audio, through near-end speech."""
 
 import numpy as np
 import rkaf

@@ -1,4 +1,4 @@
-"""Identify a tank with a nonlinear valve from a step test, and steer it with a small predictive controller."""
+"""Identify a tank with a nonlinear valve from a step test, and steer it with a predictive controller."""
 
 import numpy as np
 import rkaf
@@ -30,7 +30,5 @@ for name, plant in (("linear", rkaf.NARX(max_centers=0)), ("kernel", rkaf.NARX()
         level = tank(level, opening)
         plant.update(opening, measure(level))
         errors.append(level - goal)
-    settled = np.reshape(errors, (4, 30))[:, 15:]
-    print(
-        f"{name}: settles within {np.sqrt(np.mean(settled**2)):.4f}; gain now {plant.linearize().inputs[0]:.2f}"
-    )
+    settled = np.sqrt(np.mean(np.reshape(errors, (4, 30))[:, 15:] ** 2))
+    print(f"{name}: settles within {settled:.4f}; gain now {plant.linearize().inputs[0]:.2f}")

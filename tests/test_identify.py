@@ -61,7 +61,7 @@ def test_lags_do_not_reach_over_a_gap(identify):
     status, _, report = identify(gappy.to_csv())
     assert status == 0
     assert "3 records" in report
-    assert "1 rows that are empty or lie between gaps, the first at line 352" in report
+    assert "1 rows that are empty or between gaps, the first at line 352" in report
     assert errors(report)[0] < 0.01
 
 

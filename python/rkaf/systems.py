@@ -17,7 +17,7 @@ from .forecaster import Forecast
 
 
 class Slopes(NamedTuple):
-    """The next output's slopes: in the past outputs, latest first, and in the inputs, from the present one."""
+    """The next output's slopes: in the past outputs and in the inputs, each from the latest back."""
 
     outputs: Floats
     inputs: Floats
@@ -57,7 +57,7 @@ class System(Wrapper, native=_native.System):
         return read_samples(type(self).__name__, known, u if one else as_signal("u", u), y, one=one, name="u")
 
     def update(self, u: ArrayLike, y: ArrayLike) -> Any:
-        """Predict one sample of the output from the input and from the past, learn from it, and return that."""
+        """Predict one output from the input and the past, learn from it, and return the prediction."""
         if isinstance(u, float) and isinstance(y, float) and (guess := self._model.update(u, y)) is not None:
             return guess
         inputs, targets, columns = self._read(self._columns(), u, y, one=True)
@@ -214,7 +214,7 @@ class Hammerstein(System):
         return np.asarray(self._model.echo(signal[:, 0]))
 
     def nonlinearity(self, u: ArrayLike) -> Floats:
-        """The learned curve at each value. Filtered by `coef_` and added to `intercept_`, it gives `simulate`."""
+        """The learned curve at each value. Filtered by `coef_`, plus `intercept_`, it gives `simulate`."""
         values = as_real("u", u)
         return np.asarray(self._model.parts(values.ravel())[2]).reshape(values.shape)
 

@@ -74,7 +74,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def read_stretches(table: Any, names: list[str]) -> list[Any]:
-    """The runs of whole, evenly spaced rows. Each is a record of its own, since lags cannot reach over a gap."""
+    """The runs of whole, evenly spaced rows. Each is a record, since lags cannot reach over a gap."""
     rows = table.frame[[]].assign()
     for name in names:
         rows[name] = table.numbers(name)
@@ -94,7 +94,7 @@ def read_stretches(table: Any, names: list[str]) -> list[Any]:
     unused = rows.index.difference(np.concatenate([stretch.index for stretch in stretches]))
     if len(unused):
         tell(
-            f"Passing over {len(unused)} rows that are empty or lie between gaps, the first at line {unused[0]}."
+            f"Passing over {len(unused)} rows that are empty or between gaps, the first at line {unused[0]}."
         )
     if len(stretches) > 1:
         tell(f"Gaps cut the file into {len(stretches)} records.")
@@ -102,7 +102,7 @@ def read_stretches(table: Any, names: list[str]) -> list[Any]:
 
 
 def split(stretches: list[Any], holdout: float) -> tuple[list[Any], list[Any]]:
-    """The stretches before and after the cut, which moves to the end of a stretch that it would leave a stub of."""
+    """The stretches before and after the cut, which moves to a gap rather than leave a stub beside it."""
     left = round((1 - holdout) * sum(map(len, stretches)))
     training, held_out = [], []
     for number, stretch in enumerate(stretches):

@@ -104,8 +104,7 @@ pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) ->
     if pool.iter().any(|candidate| integrates(candidate) && error(candidate) < INTEGRATOR_HANDICAP * least) {
         pool.retain(integrates);
     }
-    let has_plenty = folds.held_out().len() == 1;
-    pool.truncate(if has_plenty { KEPT_OF_PLENTY } else { KEPT });
+    pool.truncate(if folds.held_out().len() == 1 { KEPT_OF_PLENTY } else { KEPT });
     refine_all(&folds, &mut pool, FINAL, watch);
     let least = error(&pool[0]);
     pool.retain(|candidate| error(candidate) <= TOLERANCE * least);
@@ -117,13 +116,11 @@ pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) ->
     }
     let band = Band::measure(&folds, &pool);
     let mut members = pool.concat();
-    // Members that have all left out the same block now learn it too. With so many samples they cannot overfit.
-    if has_plenty {
-        for_each_task(true, &mut members, |member| {
-            let horizons = POLISH.0.iter().copied().take_while(|_| !watch.is_stopped());
-            member.refine(&folds.bounds, (&folds.all, &folds.all), horizons, POLISH.1);
-        });
-    }
+    // Each member now learns the block that it left out, in too few steps to overfit.
+    for_each_task(true, &mut members, |member| {
+        let horizons = POLISH.0.iter().copied().take_while(|_| !watch.is_stopped());
+        member.refine(&folds.bounds, (&folds.all, &folds.all), horizons, POLISH.1);
+    });
     Plant::new(scales, bounds, members, band)
 }
 
