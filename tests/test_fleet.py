@@ -78,7 +78,7 @@ def test_a_model_can_be_read_replaced_and_dropped():
     with pytest.raises(KeyError):
         fleet[2]
     for misfit in (rkaf.RLS().fit(X[:, :2], y), rkaf.RLS().fit(frame[list("cba")], y), rkaf.Forecaster()):
-        with pytest.raises(ValueError, match=r"columns|not both"):
+        with pytest.raises(ValueError, match=r"columns|not a mixture"):
             fleet[1] = misfit
     with pytest.raises(ValueError, match="same order"):
         fleet.run([1] * 300, frame[list("cba")], y)

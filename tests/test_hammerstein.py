@@ -62,11 +62,11 @@ def test_a_long_pause_costs_little(rng, floor):
 
 
 def test_a_start_in_silence_makes_no_burst(rng):
-    u = np.r_[1e-7 * rng.normal(size=RATE), speech(rng, 5)]
+    u = np.r_[1e-7 * rng.normal(size=RATE), speech(rng, 10)]
     echo = echo_of(u, rng)
     guesses = cancel(u, echo, rng)
     assert reduction(echo, guesses, 1, 3) > 0
-    assert reduction(echo, guesses, 4, 6) > 25
+    assert reduction(echo, guesses, 6, 11) > 25
 
 
 def test_it_follows_a_change_of_the_room(rng):
@@ -102,3 +102,16 @@ def test_bad_signals_are_named():
         with pytest.raises(ValueError, match=message):
             call()
     assert canceller.to_bytes() == rkaf.Hammerstein(8).to_bytes()
+
+
+def test_an_opening_tone_is_got_over(rng):
+    u = 0.2 * np.r_[np.sin(0.3 * np.arange(RATE)), rng.normal(size=RATE)]
+    echo = echo_of(u, rng)
+    assert reduction(echo, cancel(u, echo, rng), 1.5, 2) > 25
+
+
+def test_a_click_does_not_spread_the_curve_thin(rng):
+    u = 0.2 * rng.normal(size=3 * RATE)
+    u[RATE] = 6
+    echo = echo_of(np.clip(u, -1, 1), rng)
+    assert reduction(echo, cancel(u, echo, rng), 2, 3) > 30

@@ -159,18 +159,15 @@ def test_linearize_gives_the_plants_own_slopes():
 
 
 def amplifier(x):
-    z = np.convolve(x, [1, 0.2 - 0.1j])[: len(x)]
-    return z / (1 + abs(z) ** 2) ** 0.5 * np.exp(0.3j * abs(z) ** 2)
+    return np.convolve(x / (1 + abs(x) ** 2) ** 0.5 * np.exp(0.3j * abs(x) ** 2), [1, 0.2 - 0.1j])[: len(x)]
 
 
 def test_a_complex_plant_is_known_at_phases_that_it_has_not_seen():
     rng = np.random.default_rng(0)
     u = rng.uniform(0, 1, 3000) * np.exp(1j * rng.uniform(0, np.pi, 3000))
     plant, turned = rkaf.NARX().fit(u, amplifier(u)), -u[::-1]
-    seen, unseen = (error(plant.simulate(x, amplifier(x)[:9]), amplifier(x)) for x in (u, turned))
-    linear = rkaf.NARX(max_centers=0).fit(u, amplifier(u))
-    assert unseen < 1.2 * seen < 0.7 * error(linear.simulate(u, amplifier(u)[:9]), amplifier(u))
-    assert error(plant.run(turned, amplifier(turned))[1000:], amplifier(turned)[1000:]) < 1.2 * seen
+    assert error(plant.simulate(turned, amplifier(turned)[:9]), amplifier(turned)) < 0.003
+    assert error(plant.run(turned, amplifier(turned))[1000:], amplifier(turned)[1000:]) < 0.003
     assert_array_equal(rkaf.from_bytes(plant.to_bytes()).run(u, amplifier(u)), plant.run(u, amplifier(u)))
 
 
@@ -294,3 +291,47 @@ def test_the_measured_silverbox():
     data = measured_series("systems/silverbox.npz")
     plant = rkaf.NARX().fit(data["u"][:10_000], data["y"][:10_000])
     assert np.std(plant.simulate(data["test_u"], data["test_y"][:50]) - data["test_y"]) < 0.3e-3
+
+
+def test_a_faulty_reading_spoils_neither_a_fit_nor_the_predictions_after_it():
+    u, y, measured = record(narendra, 1500)
+    measured[[300, 1200]] = -9999, 40
+    plant = rkaf.NARX((2, 2)).fit(u[:1000], measured[:1000])
+    assert error(plant.simulate(u, y[:5]), y) < 0.05
+    assert error(plant.run(u[1000:], measured[1000:])[230:], y[1230:]) < 0.05
+
+
+def test_the_response_to_a_rare_pulse_is_no_faulty_reading():
+    u = np.where(np.arange(1000) % 150 == 20, 1.0, 0.0)
+    y = 2 * np.roll(u, 1)
+    assert error(rkaf.NARX().fit(u, y).simulate(u, y[:9]), y) < 1e-3
+
+
+def test_a_start_at_rest_is_outgrown():
+    u, y, measured = record(narendra, 7000)
+    rest = 1e-3 * np.random.default_rng(0).normal(size=(2, 4200))
+    plant = rkaf.NARX((2, 2))
+    plant.run(np.r_[rest[0], u[:2500]], np.r_[rest[1], measured[:2500]])
+    assert error(plant.simulate(u, y[:5]), y) < 0.05
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_single_step_gives_a_linear_model(seed):
+    u = (np.arange(1000) > 100) * 1.0
+    y = respond(lambda last, _, u: 0.95 * last + 0.05 * u, u) + np.random.default_rng(seed).normal(
+        0, 0.01, 1000
+    )
+    assert rkaf.NARX().fit(u, y).simulate(np.full(300, 0.5))[-1] == pytest.approx(0.5, abs=0.03)
+
+
+def test_outputs_in_another_order_are_refused():
+    y = pd.DataFrame({"p": Y, "q": Y**2})
+    plant, swapped = rkaf.from_bytes(rkaf.NARX((1, 1)).fit(U, y).to_bytes()), y[["q", "p"]]
+    for call in (
+        lambda: plant.simulate(U, swapped[:5]),
+        lambda: plant.run(U, swapped),
+        lambda: plant.update(0.0, swapped.iloc[0]),
+        lambda: plant.fit([U, U], [y, swapped]),
+    ):
+        with pytest.raises(ValueError, match="in that order"):
+            call()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast, overload
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Array, Columns, Floats, as_numbers, as_real, read_inputs, read_samples
+from ._arrays import Array, Columns, Floats, as_numbers, as_real, names_of, read_inputs, read_samples
 from ._parameters import count, real
 from ._progress import fraction_bar, with_progress
 from ._wrapper import Wrapper
@@ -31,6 +32,17 @@ def as_signal(name: str, values: Any) -> Any:
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} must have shape (n_samples,) or (n_samples, n_signals), got {array.shape}")
     return array[:, None] if array.ndim == 1 else array
+
+
+def _output_names(y: Any, one: bool = False) -> str:
+    """Those of a data frame, or of `one` of its rows, as JSON; empty if there are none."""
+    names = names_of(y) if one or hasattr(y, "columns") else None
+    return json.dumps(names) if names and len(names) > 1 else ""
+
+
+def _check_outputs(known: str, y: Any, one: bool = False) -> None:
+    if known and _output_names(y, one) not in ("", known):
+        raise ValueError(f"the outputs must be {known}, in that order; got {_output_names(y, one)}")
 
 
 @dataclass(eq=False, repr=False)
@@ -60,15 +72,20 @@ class System(Wrapper, native=_native.System):
         """Predict one output from the input and the past, learn from it, and return the prediction."""
         if isinstance(u, float) and isinstance(y, float) and (guess := self._model.update(u, y)) is not None:
             return guess
-        inputs, targets, columns = self._read(self._columns(), u, y, one=True)
-        return columns.targets(self._model.run(inputs, targets, columns[2:], None))[0]
+        return self._learn(u, y, one=True)[0]
 
     def run(self, u: ArrayLike, y: ArrayLike, *, progress: bool = False) -> Array:
         """`update` for each sample, going on from the last that was learned."""
-        inputs, targets, columns = self._read(self._columns(), u, y)
-        return columns.targets(
-            with_progress(self._model.run, progress, len(inputs), inputs, targets, columns[2:])
-        )
+        return self._learn(u, y, progress=progress)
+
+    def _learn(self, u: Any, y: Any, one: bool = False, progress: bool = False) -> Array:
+        known = self._columns()
+        inputs, targets, columns = self._read(known, u, y, one)
+        _check_outputs(self._model.labels(), y, one)
+        guesses = with_progress(self._model.run, progress, len(inputs), inputs, targets, columns[2:])
+        if known is None and len(inputs):
+            self._model.set_labels(_output_names(y, one))
+        return columns.targets(guesses)
 
     @property
     def n_samples_seen_(self) -> int:
@@ -121,8 +138,11 @@ class NARX(System):
             raise ValueError(f"u has {len(inputs)} record(s), but y has {len(outputs)}")
         columns = self._read(None, inputs[0], outputs[0])[2]
         records = [self._read(columns, *record)[:2] for record in zip(inputs, outputs)]
+        for record in outputs:
+            _check_outputs(_output_names(outputs[0]), record)
         with fraction_bar(progress) as report:
             self._adopt(self._model.fitted(records, columns[2:], report))
+        self._model.set_labels(_output_names(outputs[0]))
         return self
 
     def _known_columns(self) -> Columns:
@@ -144,6 +164,7 @@ class NARX(System):
         """
         columns = self._known_columns()
         inputs, _ = read_inputs("NARX", columns, as_signal("u", u), name="u")
+        _check_outputs(self._model.labels(), y0, one=np.ndim(y0) == 1)  # type: ignore[arg-type]
         start = None if y0 is None else columns.split_targets("y0", _first_outputs(y0, columns))
         tables = self._model.free_run(inputs, start, None if level is None else real("level", level))
         return columns.targets(tables[0]) if level is None else Forecast(*map(columns.targets, tables))

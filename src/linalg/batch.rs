@@ -52,6 +52,11 @@ impl Gram {
         self.sums.nrows()
     }
 
+    /// The sum of the squares of so many leading columns.
+    pub fn trace(&self, columns: usize) -> f64 {
+        (0..columns).map(|k| self.sums[(k, k)]).sum()
+    }
+
     fn add_rows(&mut self, values: &[f64]) {
         let rows = MatRef::from_row_major_slice(values, values.len() / self.width(), self.width());
         let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);

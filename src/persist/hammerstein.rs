@@ -46,11 +46,11 @@ impl Plain for Hammerstein {
 }
 
 fn write_cascade(
-    Cascade { spreads, curve, response, levels, energies, moments, peak, .. }: &Cascade,
+    Cascade { spreads, curve, response, levels, energies, peak, .. }: &Cascade,
 ) -> Result<Value> {
     let state = record! {
         error_power: &response.error_power,
-        moments: moments,
+        coherence: &response.coherence,
     };
     record! {
         spreads: spreads,
@@ -83,10 +83,13 @@ fn read_cascade(saved: Field, blank: Response) -> Result<Cascade> {
     cascade.peak = saved.get("peak").within((0.0, STANDARDISED.1)).read()?;
     cascade.energies = saved.get("energies").within(NON_NEGATIVE).read()?;
     let recent = saved.working(REVISION, |working| {
-        Ok((working.get("error_power").within(NON_NEGATIVE).vector(bins)?, working.get("moments").read()?))
+        Ok((
+            working.get("error_power").within(NON_NEGATIVE).vector(bins)?,
+            working.get("coherence").within((-2.0, 2.0)).vector(2 * bins)?,
+        ))
     })?;
     if let Some(recent) = recent {
-        (cascade.response.error_power, cascade.moments) = recent;
+        (cascade.response.error_power, cascade.response.coherence) = recent;
     }
     Ok(cascade)
 }

@@ -52,6 +52,15 @@ impl System {
         Ok(plant(&self.0.lock(py).model)?.settings.max_centers)
     }
 
+    /// The names of the outputs, as JSON.
+    fn labels(&self, py: Python) -> String {
+        self.0.lock(py).labels.series.clone()
+    }
+
+    fn set_labels(&self, py: Python, labels: String) {
+        self.0.lock(py).labels.series = labels;
+    }
+
     fn columns(&self, py: Python) -> Option<Columns> {
         let Labelled { model, labels } = &*self.0.lock(py);
         Some(labels.columns.columns(model.shape()?))

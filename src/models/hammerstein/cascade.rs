@@ -14,9 +14,8 @@ const ACTIVITY: f64 = 0.1;
 const CURVE_SAMPLES: usize = 32;
 /// A response is wrong when it leaves this many times the energy that there was.
 const HARM: f64 = 4.0;
-/// The response has changed when the errors have this correlation with the predictions, over so many samples.
-/// Other sound has next to none, and a wholly new response 0.7.
-const CHANGE: (f64, f64) = (0.4, 2000.0);
+/// Errors are gross when they have this share of the energy that there was.
+const GROSS: f64 = 0.3;
 /// No prediction lies further from the level than this many times the farthest output.
 const HEADROOM: f64 = 3.0;
 /// Errors below this energy are rounding.
@@ -33,8 +32,6 @@ pub(crate) struct Cascade {
     pub levels: Levels,
     /// Sums over the blocks of the input's energy, and of that times each of the input's and the output's.
     pub energies: [f64; 3],
-    /// Recent means of the squared prediction, of its product with the error, and of the squared error.
-    pub moments: [f64; 3],
     /// The farthest that an output has been from its level.
     pub peak: f64,
     pub window: Window,
@@ -86,16 +83,7 @@ impl Cascade {
     }
 
     pub fn around(spreads: [Spread; 2], curve: Curve, response: Response, levels: Levels) -> Self {
-        Self {
-            spreads,
-            curve,
-            response,
-            levels,
-            energies: [0.0; 3],
-            moments: [0.0; 3],
-            peak: 0.0,
-            window: Window::default(),
-        }
+        Self { spreads, curve, response, levels, energies: [0.0; 3], peak: 0.0, window: Window::default() }
     }
 
     fn shaped_level(&self) -> f64 {
@@ -195,13 +183,15 @@ impl Cascade {
             self.response.shrink(share);
             add_scaled(&mut errors, 1.0 - share, predictions);
         }
-        self.watch_for_change(predictions, &errors, activity);
+        if self.response.is_wrong() {
+            self.response.doubt((activity * energy(&errors) / (loudness * power + LEAST_ENERGY)).min(1.0));
+        }
         let rows = self.filtered_bumps(&window, &errors);
         let unsure = self.response.learn(transforms, shaped[block..].to_vec(), &errors, power);
         self.curve.learn(&rows, energy(&errors) + unsure + LEAST_ENERGY, kept);
 
         self.follow_levels(&window, &errors);
-        if let Some(wider) = self.curve.widened(&inputs[inputs.len() - block..]) {
+        if let Some(wider) = self.curve.widened(&without_clicks(&inputs[inputs.len() - block..])) {
             let mut bumps = Vec::new();
             wider.evaluate(inputs, &mut bumps, &mut Vec::new());
             let level = self.shaped_level();
@@ -216,19 +206,6 @@ impl Cascade {
         let is_sound = values.fold(true, |is_sound, value| is_sound & (value.abs() < 0.5 * FARTHEST));
         self.window = window;
         is_sound
-    }
-
-    fn watch_for_change(&mut self, predictions: &[f64], errors: &[f64], activity: f64) {
-        let gain = activity * (errors.len() as f64 / CHANGE.1).min(1.0);
-        let latest = [energy(predictions), dot(predictions, errors) / errors.len() as f64, energy(errors)];
-        self.moments
-            .iter_mut()
-            .zip(latest)
-            .for_each(|(moment, latest)| *moment = flush(*moment + gain * (latest - *moment)));
-        let [prediction, product, error] = self.moments;
-        if product * product > CHANGE.0.powi(2) * prediction * error {
-            self.response.doubt((product / prediction).powi(2).min(1.0));
-        }
     }
 
     fn follow_levels(&mut self, Window { inputs, bumps, outputs, .. }: &Window, errors: &[f64]) {
@@ -247,21 +224,39 @@ impl Cascade {
         pairs.for_each(|(level, latest)| *level = flush(*level + gain * (latest - *level)));
     }
 
-    /// For some samples of the block, each Gaussian as the response filters it, and the error.
+    /// For some samples of the block, each Gaussian as the response filters it, and the error. While the errors
+    /// are gross, their parts along the prediction are taken out, or the curve would shrink to hide a wrong response.
     fn filtered_bumps(&self, window: &Window, errors: &[f64]) -> Gram {
         let weights = &self.response.weights;
         let bumps = &window.bumps[window.bumps.len() + 1 - errors.len() - weights.len()..];
         let total: f64 = weights.iter().sum();
+        let samples = bumps.windows(weights.len()).zip(errors).zip(&window.predictions);
+        let (mut rows, mut along, mut size) = (Vec::new(), [0.0; BUMPS + 1], f64::MIN_POSITIVE);
+        for ((bumps, &error), &prediction) in samples.step_by(errors.len().div_ceil(CURVE_SAMPLES)) {
+            let mut row = [error; BUMPS + 1];
+            row[..BUMPS].copy_from_slice(numbers(&weighted_sum(bumps, weights)));
+            add_scaled(&mut row, -total, numbers(&self.levels.bumps));
+            add_scaled(&mut along, prediction, &row);
+            size += prediction * prediction;
+            rows.push((row, prediction));
+        }
+        let share = if energy(errors) > GROSS * energy(&window.outputs) { size.recip() } else { 0.0 };
         Gram::of(BUMPS + 1, |push| {
-            for (bumps, error) in
-                bumps.windows(weights.len()).zip(errors).step_by(errors.len().div_ceil(CURVE_SAMPLES))
-            {
-                let mut filtered = weighted_sum(bumps, weights);
-                add_scaled(numbers_mut(&mut filtered), -total, numbers(&self.levels.bumps));
-                push(&[numbers(&filtered), &[*error]]);
+            for (mut row, prediction) in rows {
+                add_scaled(&mut row, -prediction * share, &along);
+                push(&[&row]);
             }
         })
     }
+}
+
+/// The values, with one or two that lie far beyond the rest drawn in.
+fn without_clicks(values: &[f64]) -> Vec<f64> {
+    let mut values = values.to_vec();
+    let last = values.len() - 1;
+    let [low, high] = [2, last - 2].map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
+    values.iter_mut().for_each(|value| *value = value.clamp(low - (high - low), high + (high - low)));
+    values
 }
 
 fn mean_bumps(bumps: &[Bumps]) -> Bumps {

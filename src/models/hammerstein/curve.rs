@@ -17,6 +17,9 @@ const MARGIN: f64 = 0.1;
 /// The points at which a curve is carried over to a wider range, and the ridge for that.
 const POINTS: usize = 64;
 const RIDGE: f64 = 1e-8;
+/// This share of the information is carried over, spread over this share of the old range.
+const CARRIED: f64 = 0.001;
+const KNOWN: f64 = 0.5;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Curve {
@@ -88,6 +91,14 @@ impl Curve {
         });
         let coefficients = gram.solve(&[RIDGE * span * span; BUMPS], &[]).unwrap_or_default();
         add_scaled(numbers_mut(&mut wider.coefficients), 1.0, &coefficients);
+
+        // What was known well, in the middle of the old range, stays known.
+        let middle = points.iter().zip(&bumps).filter(|(point, _)| {
+            (2.0 * *point - self.low - self.high).abs() < KNOWN * (self.high - self.low)
+        });
+        let known = Gram::of(BUMPS + 1, |push| middle.for_each(|(_, bumps)| push(&[numbers(bumps), &[0.0]])));
+        let weight = self.information.trace(BUMPS) / (known.trace(BUMPS) + f64::MIN_POSITIVE);
+        wider.information.blend(0.0, if known.rows > 0.0 { CARRIED * weight } else { 0.0 }, &known);
         Some(wider)
     }
 }

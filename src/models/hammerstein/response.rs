@@ -9,7 +9,7 @@ use std::sync::Arc;
 use realfft::num_complex::Complex64;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 
-use crate::simd::flush;
+use crate::simd::{dot, flush};
 
 /// The share of the response's power by which it is taken to drift at each sample.
 const DRIFT: f64 = 2e-7;
@@ -17,6 +17,10 @@ const DRIFT: f64 = 2e-7;
 const ERROR_GAIN: f64 = 0.5;
 /// Frequencies leak into each other, so a block tells only this share of what it would if they were apart.
 const EFFICIENCY: f64 = 0.5;
+/// The weight of the latest block in the coherence. Other sound leaves half of it as the mean square, and a
+/// response that is wholly wrong about 0.1. Above the threshold it is wrong.
+const COHERENCE_GAIN: f64 = 1.0 / 96.0;
+const COHERENCE_THRESHOLD: f64 = 0.02;
 
 #[derive(Clone)]
 pub(super) struct Transforms {
@@ -31,6 +35,8 @@ pub(crate) struct Response {
     /// For each frequency: the response's variance over its power, and the power of the error.
     pub uncertainty: Vec<f64>,
     pub error_power: Vec<f64>,
+    /// For each frequency, the recent mean of the phase between input and error, as a complex number.
+    pub coherence: Vec<f64>,
 }
 
 impl fmt::Debug for Transforms {
@@ -55,7 +61,12 @@ impl Transforms {
 impl Response {
     pub fn new(taps: usize, window: usize) -> Self {
         let bins = window / 2 + 1;
-        Self { weights: vec![0.0; taps], uncertainty: vec![1.0; bins], error_power: vec![0.0; bins] }
+        Self {
+            weights: vec![0.0; taps],
+            uncertainty: vec![1.0; bins],
+            error_power: vec![0.0; bins],
+            coherence: vec![0.0; 2 * bins],
+        }
     }
 
     /// Takes a window of `inputs` and the `errors` at its end, for a response of this `power`. Returns the mean
@@ -74,15 +85,20 @@ impl Response {
         let mut steps = transforms.spectrum(padded);
 
         let mut total = 0.0;
-        let bins = self.uncertainty.iter_mut().zip(&mut self.error_power);
-        for ((step, input), (uncertainty, error_power)) in
+        let bins =
+            self.uncertainty.iter_mut().zip(&mut self.error_power).zip(self.coherence.as_chunks_mut().0);
+        for ((step, input), ((uncertainty, error_power), [real, imaginary])) in
             steps.iter_mut().zip(transforms.spectrum(inputs)).zip(bins)
         {
             *error_power = flush(*error_power + ERROR_GAIN * (step.norm_sqr() - *error_power));
             let variance = *uncertainty * power;
             let explained = variance * input.norm_sqr();
             let gain = (explained + *error_power / share + f64::MIN_POSITIVE).recip();
-            *step *= input.conj() * (variance * gain);
+            *step *= input.conj();
+            let phase = *step / (step.norm_sqr().sqrt() + f64::MIN_POSITIVE);
+            *real = flush(*real + COHERENCE_GAIN * (phase.re - *real));
+            *imaginary = flush(*imaginary + COHERENCE_GAIN * (phase.im - *imaginary));
+            *step *= variance * gain;
             *uncertainty *= 1.0 - EFFICIENCY * share * explained * gain;
             *uncertainty += DRIFT * errors.len() as f64 * (1.0 - *uncertainty);
             total += explained;
@@ -102,6 +118,11 @@ impl Response {
     pub(super) fn shrink(&mut self, share: f64) {
         self.weights.iter_mut().for_each(|weight| *weight = flush(*weight * share));
         self.doubt((1.0 - share).powi(2));
+    }
+
+    /// Whether the errors follow the input, however sure of the response it is.
+    pub(super) fn is_wrong(&self) -> bool {
+        dot(&self.coherence, &self.coherence) > COHERENCE_THRESHOLD * self.uncertainty.len() as f64
     }
 
     /// Takes at least this share of the response's power as unknown.

@@ -1,7 +1,8 @@
 //! Learning a plant: from whole records, or online.
 //!
 //! Online, it is identified anew each time that its samples have doubled, until they fill its window. In
-//! between and from then on, its members take a step after each block.
+//! between and from then on, its members take a step after each block. If it had only been at rest, all
+//! that begins again.
 
 use std::time::{Duration, Instant};
 
@@ -79,8 +80,7 @@ impl Narx {
         self.due = Some(self.seen + stored.min(WINDOW) as u64);
         let mut plant = search::identify(&self.records, self.settings, watch)?;
         self.records.last().inspect(|record| plant.prime(record));
-        // A plant that has been at rest has yet to show itself.
-        if stored >= WINDOW && plant.scales.spreads.iter().all(|spread| spread.deviation > 0.0) {
+        if stored >= WINDOW {
             self.due = None;
         }
         self.plant = Some(plant);
@@ -176,6 +176,13 @@ impl Narx {
 
     fn step(&mut self) {
         self.trim();
+        if let Some((plant, last)) = self.plant.as_ref().zip(self.records.last())
+            && self.due.is_none_or(|due| due > self.seen + BLOCK as u64)
+            && plant.is_outgrown(last)
+        {
+            self.records = vec![last.tail(BLOCK.max(plant.span()))];
+            self.due = Some(self.seen + BLOCK as u64);
+        }
         // With too few samples for its lags it carries on as it is.
         let is_renewed = self.due == Some(self.seen) && self.identify(&Watch::default()).is_ok();
         if let Some(plant) =

@@ -11,6 +11,7 @@ mod record;
 mod regression;
 mod search;
 mod simulation;
+mod spikes;
 #[cfg(test)]
 mod tests;
 

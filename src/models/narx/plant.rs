@@ -13,6 +13,10 @@ use crate::stats::{Scales, Spread};
 /// The past residuals from which the next is predicted, and the samples on which that is first learned.
 pub(crate) const NOISE_LAGS: usize = 16;
 const PRIMING: usize = 512;
+/// A residual counts as at most this many times the usual and the recent size together.
+const CLIP: f64 = 6.0;
+/// The inputs have outgrown a plant when most of a block lies this many times beyond their peak.
+const OUTGROWN: f64 = 5.0;
 /// A plant learns online from free runs of this length, of which the first samples are burn-in.
 pub(super) const BLOCK: usize = 128;
 const RUN: usize = BLOCK + BLOCK / 7;
@@ -77,7 +81,11 @@ impl<'a> Ensemble<'a> {
 impl Noise {
     /// Learns the next `residual`, and returns what it had expected.
     fn update(&mut self, residual: f64) -> f64 {
-        let residual = residual / self.unit;
+        let most = CLIP
+            * (1.0
+                + self.residuals[..NOISE_LAGS].iter().map(|past| past.abs()).sum::<f64>()
+                    / NOISE_LAGS as f64);
+        let residual = (residual / self.unit).clamp(-most, most);
         let expected = self.filter.update(&self.residuals, residual).unwrap_or(0.0);
         self.residuals[..NOISE_LAGS].rotate_right(1);
         self.residuals[0] = residual;
@@ -134,6 +142,18 @@ impl Plant {
             }
         }
         self.scales.restore(record.shape.features, predictions);
+    }
+
+    /// Whether it was identified on inputs that were next to nothing beside those of a record's last block.
+    pub fn is_outgrown(&self, record: &Record) -> bool {
+        let latest = record.tail(BLOCK);
+        let is_beyond = |time: &usize| {
+            let mut inputs = latest.input(*time).iter().zip(&self.scales.spreads);
+            inputs.any(|(value, spread)| {
+                (value - spread.level).abs() > spread.resolution(OUTGROWN * self.bounds.input_peak)
+            })
+        };
+        2 * (0..BLOCK).filter(is_beyond).count() > BLOCK
     }
 
     /// Lets each member learn from the last block of the stored records.

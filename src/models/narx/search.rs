@@ -48,6 +48,8 @@ const TRIED: usize = 7;
 const KEPT: usize = 5;
 /// Where one block tells enough, so do fewer models.
 const KEPT_OF_PLENTY: usize = 3;
+/// A kernel must bring the error of half the folds down to this share of the best linear model's.
+const LEAD: f64 = 0.97;
 /// None is kept that has this many times the least error.
 const TOLERANCE: f64 = 1.7;
 /// A simulation may go beyond the records by this share over its relative error, and at most this many
@@ -90,7 +92,8 @@ pub(super) fn lags_for(records: &[Record], settings: Settings) -> Result<Vec<Lag
 
 pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) -> Result<Plant> {
     let lags = lags_for(records, settings)?;
-    let scales = scales_of(records, settings.is_complex);
+    let records: Vec<_> = records.iter().map(Record::without_spikes).collect();
+    let scales = scales_of(&records, settings.is_complex);
     let records: Vec<_> = records.iter().map(|record| record.scaled(&scales)).collect();
     let folds = Folds::new(&records, lags.iter().map(|lags| lags.span()).max().unwrap_or(0));
 
@@ -99,6 +102,9 @@ pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) ->
     let mut places = 0..TRIED;
     pool.retain(|candidate| candidate[0].map.kernels() == 0 || places.next().is_some());
     refine_all(&folds, &mut pool, TRIAL, watch);
+    if let Some(linear) = pool.iter().find(|candidate| candidate[0].map.kernels() == 0).cloned() {
+        pool.retain(|candidate| candidate[0].map.kernels() == 0 || beats(candidate, &linear));
+    }
     let least = pool.first().map(error).ok_or(Error::DIVERGED)?;
     let integrates = |candidate: &Candidate| candidate[0].map.integrates();
     if pool.iter().any(|candidate| integrates(candidate) && error(candidate) < INTEGRATOR_HANDICAP * least) {
@@ -122,6 +128,12 @@ pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) ->
         member.refine(&folds.bounds, (&folds.all, &folds.all), horizons, POLISH.1);
     });
     Plant::new(scales, bounds, members, band)
+}
+
+/// A record that shows little, such as a single step, lets a kernel win one fold by luck.
+fn beats(candidate: &Candidate, linear: &Candidate) -> bool {
+    2 * candidate.iter().zip(linear).filter(|(ours, theirs)| ours.error < LEAD * theirs.error).count()
+        >= linear.len()
 }
 
 /// The linear map of each structure to try.
