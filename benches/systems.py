@@ -2,7 +2,7 @@
 
     python benches/systems.py FOLDER [PICTURE]
 
-Each real .npz file of the folder holds a plant's `u` and `y` to learn from, and its `test_u` and `test_y`.
+Each .npz file of the folder holds a plant's `u` and `y` to learn from, and its `test_u` and `test_y`.
 Scores are the RMS error of a free run through the test record, after its first outputs.
 """
 
@@ -19,6 +19,7 @@ from sysidentpy.model_structure_selection import FROLS
 from sysidentpy.parameter_estimation import LeastSquares
 
 GIVEN = {"coupled_drives": 10, "emps": 20, "actuator": 20, "dryer": 20, "ballbeam": 20}
+BASEBAND = {"amplifier": (32, 5), "full_duplex": (13, 0)}
 DRAWN = ("cascaded_tanks", "wiener_hammerstein", "emps")
 # FROLS does not choose its lags or degree, so it is given the best of these on the test record itself.
 FROLS_SETTINGS = [(2, 2), (2, 3), (5, 2), (5, 3)]
@@ -78,6 +79,18 @@ def plants(folder, figure):
     )
 
 
+def baseband(folder):
+    """The output is delayed, so that the model sees some inputs ahead. Errors are in dB of its power."""
+    print("| Record | Lags | NARX | Linear | NARX's fit |\n|---|---|--:|--:|--:|")
+    for name, (taps, ahead) in BASEBAND.items():
+        record = np.load(Path(folder) / f"{name}.npz")
+        y, truth = np.roll(record["y"], ahead), np.roll(record["test_y"], ahead)
+        fits = [timed(rkaf.NARX((0, taps), max_centers=most).fit, record["u"], y) for most in (None, 0)]
+        errors = [(plant.simulate(record["test_u"], truth[:100]) - truth)[100:] for plant, _ in fits]
+        ours, linear = (20 * np.log10(rms(abs(error)) / rms(abs(truth[100:]))) for error in errors)
+        print(f"| {name} | (0, {taps}) | {ours:.1f} | {linear:.1f} | {fits[0][1]:.2g} s |")
+
+
 def echo(taps, seconds=20, rate=16_000):
     """Each frame's least time in three runs, so that the machine's own pauses do not count."""
     rng = np.random.default_rng(0)
@@ -97,6 +110,7 @@ def echo(taps, seconds=20, rate=16_000):
 if __name__ == "__main__":
     for length in (512, 4096):
         echo(length)
+    baseband(sys.argv[1])
     picture = Figure(figsize=(9, 6), layout="constrained")
     plants(sys.argv[1], picture)
     if len(sys.argv) > 2:
