@@ -64,6 +64,26 @@ def test_noise_on_a_linear_plant_biases_nothing_and_it_holds_beyond_the_record(s
     assert error(fitted(resonance, noise=0.2).simulate(u, y[:20]), y) < 0.06
 
 
+@pytest.mark.parametrize(("pole", "noise"), [(0.98, 0.1), (0.99, 0.03)])
+def test_a_slow_plant_identified_by_a_brisk_input_has_its_whole_step_response(pole, noise):
+    rng = np.random.default_rng(0)
+    u = rng.choice([-1.0, 1.0], 2000)
+    y = respond(lambda last, _, u: pole * last + (1 - pole) * u, u)
+    plant = rkaf.NARX().fit(u, y + noise * y.std() * rng.normal(size=2000))
+    assert abs(y).max() < 0.35
+    assert plant.simulate(np.ones(2000), [0])[-1] == pytest.approx(1, abs=0.05)
+
+
+def test_a_heavy_cart_reaches_its_full_speed():
+    def cart(last, before, u):
+        return last + 0.98 * (last - before) + 0.02 * u
+
+    rng = np.random.default_rng(0)
+    u = rng.choice([-1.0, 1.0], 2000)
+    plant = rkaf.NARX().fit(u, respond(cart, u) + rng.normal(0, 1e-3, 2000))
+    assert np.diff(plant.simulate(np.ones(1500), [0]))[-1] == pytest.approx(1, abs=0.05)
+
+
 def test_an_integrator_is_followed_far_from_where_it_was_measured():
     def cart(last, before, u):
         return last + 0.7 * (last - before) + 0.1 * np.tanh(2 * u)

@@ -55,6 +55,9 @@ const TOLERANCE: f64 = 1.7;
 /// A simulation may go beyond the records by this share over its relative error, and at most this many
 /// times as far unless it integrates.
 const TRUST: (f64, f64) = (0.1, 5.0);
+/// It may also go as far as a linear model with less than this relative error can, in up to so many steps.
+const CREDIBLE: f64 = 0.5;
+const LONGEST_RESPONSE: usize = 1 << 15;
 
 fn usual_lags(is_complex: bool) -> impl Iterator<Item = Lags> {
     let table: &[_] = if is_complex { &COMPLEX_LAGS } else { &REAL_LAGS };
@@ -102,8 +105,9 @@ pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) ->
     let mut places = 0..TRIED;
     pool.retain(|candidate| candidate[0].map.kernels() == 0 || places.next().is_some());
     refine_all(&folds, &mut pool, TRIAL, watch);
-    if let Some(linear) = pool.iter().find(|candidate| candidate[0].map.kernels() == 0).cloned() {
-        pool.retain(|candidate| candidate[0].map.kernels() == 0 || beats(candidate, &linear));
+    let linear: Vec<_> = pool.iter().filter(|candidate| candidate[0].map.kernels() == 0).cloned().collect();
+    if let Some(linear) = linear.first() {
+        pool.retain(|candidate| candidate[0].map.kernels() == 0 || beats(candidate, linear));
     }
     let least = pool.first().map(error).ok_or(Error::DIVERGED)?;
     let integrates = |candidate: &Candidate| candidate[0].map.integrates();
@@ -119,6 +123,13 @@ pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) ->
     let mut bounds = Bounds::of(&records, room.min(TRUST.1));
     for (level, _) in bounds.levels.iter_mut().zip(&pool[0][0].map.rates).filter(|(_, rate)| **rate > 0.0) {
         *level *= (room / TRUST.1).max(1.0);
+    }
+    for kind in [false, true] {
+        if let Some(linear) =
+            linear.iter().find(|linear| integrates(linear) == kind && error(linear) < CREDIBLE)
+        {
+            bounds.admit(&linear[0].map, total(&folds.all).min(LONGEST_RESPONSE));
+        }
     }
     let band = Band::measure(&folds, &pool);
     let mut members = pool.concat();

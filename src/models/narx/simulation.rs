@@ -2,7 +2,15 @@
 
 use super::map::{Features, Map};
 use super::record::{Record, Segment, column};
+use crate::data::Shape;
 use crate::simd::{add_scaled, dot};
+
+/// An impulse response has settled when its second half is below this share of its first, and that below the
+/// gain of an unstable map that has overflowed.
+const SETTLED: f64 = 0.2;
+const MOST_GAIN: f64 = 1e6;
+/// A plant may have this many times the gain of its linear model.
+const SLACK: f64 = 1.5;
 
 /// The bounds that keep a simulation from running away. They stretch as far as an input goes beyond its
 /// usual peak, or a measured output beyond its own bound.
@@ -26,6 +34,41 @@ impl Bounds {
             input_peak: peak(&mut records.iter().flat_map(|record| &record.u).copied()).max(1.0),
             levels: (0..shape.outputs).map(level).collect(),
             changes: (0..shape.outputs).map(|output| room * peak(&mut changes(records, output))).collect(),
+        }
+    }
+
+    /// Makes room for all that a `linear` map can do with inputs within their peak, if it settles in so many
+    /// `steps`. A brisk input can leave a slow plant far short of what a held one brings it to.
+    pub(super) fn admit(&mut self, linear: &Map, steps: usize) {
+        let Shape { features, outputs } = linear.shape;
+        let open =
+            Self { levels: vec![f64::MAX; outputs], changes: vec![f64::MAX; outputs], input_peak: 1.0 };
+        let span = linear.reach().span();
+        let rest =
+            Record { shape: linear.shape, u: vec![0.0; span * features], y: vec![0.0; span * outputs] };
+        // The sums of the sizes of the states' impulse responses, over the first half of the steps and over the second.
+        let mut gains = vec![[0.0; 2]; outputs];
+        for input in 0..features {
+            let [mut pushed, mut free] = [(); 2].map(|()| Simulation::new(linear, &open));
+            pushed.seek(&rest, span);
+            free.seek(&rest, span);
+            let impulse: Vec<_> = (0..features).map(|column| f64::from(column == input)).collect();
+            for step in 0..steps {
+                pushed.step(if step == 0 { &impulse } else { rest.input(0) });
+                free.step(rest.input(0));
+                for (gain, (pushed, free)) in gains.iter_mut().zip(pushed.states.iter().zip(&free.states)) {
+                    gain[2 * step / steps] += (pushed - free).abs();
+                }
+            }
+        }
+        for (output, [early, late]) in gains.into_iter().enumerate() {
+            if late < SETTLED * early && early < MOST_GAIN {
+                let state = SLACK * self.input_peak * (early + late);
+                let change = linear.rates[output] * state;
+                self.changes[output] = self.changes[output].max(change);
+                self.levels[output] =
+                    self.levels[output].max(if change > 0.0 { change * steps as f64 } else { state });
+            }
         }
     }
 }
