@@ -115,3 +115,18 @@ def test_a_click_does_not_spread_the_curve_thin(rng):
     u[RATE] = 6
     echo = echo_of(np.clip(u, -1, 1), rng)
     assert reduction(echo, cancel(u, echo, rng), 2, 3) > 30
+
+
+def test_a_loud_passage_does_no_lasting_harm(rng):
+    u = speech(rng, 40)
+    u[20_000:21_000] = 4 * rng.normal(size=1000)
+    echo = echo_of(np.clip(u, -2, 2), rng)
+    assert reduction(echo, cancel(u, echo, rng), 36, 40) > 30
+
+
+@pytest.mark.parametrize("size", [100, 1e4])
+def test_one_bad_input_sample_does_no_lasting_harm(rng, size):
+    u = speech(rng, 8)
+    echo = echo_of(u, rng)
+    u[50_000] += size
+    assert reduction(echo, cancel(u, echo, rng), 4, 8) > 30

@@ -355,3 +355,47 @@ def test_outputs_in_another_order_are_refused():
     ):
         with pytest.raises(ValueError, match="in that order"):
             call()
+
+
+def lagged(u, pole):
+    return np.convolve(u, pole ** np.arange(60))[: len(u)]
+
+
+def test_a_brief_response_is_no_faulty_reading():
+    rng = np.random.default_rng(0)
+    steps = np.repeat(rng.uniform(-1, 1, 20), 100)
+    plant = rkaf.NARX((1, 2), max_centers=0).fit(steps, np.diff(steps, prepend=steps[0]))
+    assert_allclose(plant.linearize()[1], [1, -1], atol=0.01)
+    u = rng.normal(size=2000)
+    assert rkaf.NARX().fit(u, np.maximum(u - 2, 0)).simulate(np.full(5, 3.0))[-1] == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("curve", "size", "fitted", "then"),
+    [(np.positive, 0.1, 5000, np.full(600, 3.0)), (np.tanh, 2, 4000, np.zeros(4300))],
+    ids=["held far out", "at rest"],
+)
+def test_a_steady_input_does_not_cost_a_good_model(curve, size, fitted, then):
+    rng = np.random.default_rng(0)
+    u = np.r_[size * rng.uniform(-1, 1, fitted), then]
+    y = lagged(curve(u), 0.7)
+    measured = y + 0.003 * rng.normal(size=len(y))
+    plant = rkaf.NARX().fit(u[:fitted], measured[:fitted])
+    plant.run(u[fitted:], measured[fitted:])
+    assert error(plant.simulate(u[:500], y[:32]), y[:500]) < 0.03
+
+
+def test_pulses_after_a_long_rest_are_learned():
+    rng = np.random.default_rng(0)
+    u = np.r_[np.zeros(4200), rng.uniform(-2, 2, 1500) * (np.arange(1500) % 50 < 20)]
+    y, plant = lagged(np.tanh(u), 0.7), rkaf.NARX()
+    plant.run(u[:-300], y[:-300] + 0.01 * rng.normal(size=len(y) - 300))
+    assert error(plant.simulate(u[-300:]), y[-300:]) < 0.03
+
+
+@pytest.mark.parametrize("push", [1, -1])
+def test_an_integrator_may_start_anywhere(push):
+    u, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    plant = rkaf.NARX().fit(u, 0.1 * np.cumsum(u) + 0.02 * noise)
+    end = plant.simulate(np.r_[np.zeros(32), np.full(100, push)], np.full(32, 1000.0))[-1]
+    assert end == pytest.approx(1000 + 10 * push, abs=0.5)

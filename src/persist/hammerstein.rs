@@ -8,8 +8,8 @@ use super::rows::{read_gram, write_gram};
 use crate::error::{Result, ensure};
 use crate::models::hammerstein::*;
 
-/// Of the working state: the recent errors.
-const REVISION: u64 = 1;
+/// Of the working state: the recent errors, and the extent of the recent inputs.
+const REVISION: u64 = 2;
 
 /// Standardised quantities are nowhere near these.
 const STANDARDISED: Range = (-1e40, 1e40);
@@ -46,11 +46,12 @@ impl Plain for Hammerstein {
 }
 
 fn write_cascade(
-    Cascade { spreads, curve, response, levels, energies, peak, .. }: &Cascade,
+    Cascade { spreads, curve, response, levels, energies, peak, extent, .. }: &Cascade,
 ) -> Result<Value> {
     let state = record! {
         error_power: &response.error_power,
         coherence: &response.coherence,
+        extent: extent,
     };
     record! {
         spreads: spreads,
@@ -86,10 +87,11 @@ fn read_cascade(saved: Field, blank: Response) -> Result<Cascade> {
         Ok((
             working.get("error_power").within(NON_NEGATIVE).vector(bins)?,
             working.get("coherence").within((-2.0, 2.0)).vector(2 * bins)?,
+            working.get("extent").within((low, high)).read::<[f64; 2]>()?,
         ))
     })?;
-    if let Some(recent) = recent {
-        (cascade.response.error_power, cascade.response.coherence) = recent;
+    if let Some(recent) = recent.filter(|(.., [low, high])| low < high) {
+        (cascade.response.error_power, cascade.response.coherence, cascade.extent) = recent;
     }
     Ok(cascade)
 }

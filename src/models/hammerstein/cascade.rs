@@ -8,16 +8,26 @@ use crate::stats::{Spread, averaging_gain};
 
 /// The samples of sound that the levels, the curve and the response's power remember.
 const MEMORY: f64 = 30_000.0;
-/// A block with less than this share of the usual loud energy is partly a pause, in which nothing is forgotten.
+/// A block with less than this share of the usual loud energy is partly a pause, in which little is forgotten.
 const ACTIVITY: f64 = 0.1;
 /// The samples of a block from which the curve learns.
 const CURVE_SAMPLES: usize = 32;
 /// A response is wrong when it leaves this many times the energy that there was.
 const HARM: f64 = 4.0;
+/// A block moves the level in full while its errors have up to this many times their usual energy.
+const USUAL: f64 = 4.0;
+/// A change of the response leaves an offset in the errors, which is followed this many times as fast as the
+/// levels, with at most this gain.
+const OFFSET_PACE: f64 = 10.0;
+const MOST_OFFSET_GAIN: f64 = 0.1;
 /// Errors are gross when they have this share of the energy that there was.
 const GROSS: f64 = 0.3;
 /// No prediction lies further from the level than this many times the farthest output.
 const HEADROOM: f64 = 3.0;
+/// The extent of the inputs is forgotten at this share of the usual rate, so that it outlasts a quiet passage.
+const NARROWING: f64 = 0.5;
+/// An input so many times the curve's range beyond it is a click, and a window that holds one teaches nothing.
+const CLICK: f64 = 4.0;
 /// Errors below this energy are rounding.
 const LEAST_ENERGY: f64 = 1e-30;
 /// Values this many deviations out are of another stream.
@@ -34,6 +44,8 @@ pub(crate) struct Cascade {
     pub energies: [f64; 3],
     /// The farthest that an output has been from its level.
     pub peak: f64,
+    /// The least and the greatest input, which slowly close in on the recent ones.
+    pub extent: [f64; 2],
     pub window: Window,
 }
 
@@ -83,7 +95,17 @@ impl Cascade {
     }
 
     pub fn around(spreads: [Spread; 2], curve: Curve, response: Response, levels: Levels) -> Self {
-        Self { spreads, curve, response, levels, energies: [0.0; 3], peak: 0.0, window: Window::default() }
+        let extent = curve.extent();
+        Self {
+            spreads,
+            curve,
+            response,
+            levels,
+            energies: [0.0; 3],
+            peak: 0.0,
+            extent,
+            window: Window::default(),
+        }
     }
 
     fn shaped_level(&self) -> f64 {
@@ -153,30 +175,29 @@ impl Cascade {
     /// Learns from the block that has ended, and tells whether it is still sound.
     pub(super) fn learn(&mut self, transforms: &Transforms) -> bool {
         let window = std::mem::take(&mut self.window);
-        let Window { inputs, shaped, outputs, predictions, .. } = &window;
+        let Curve { low, high, .. } = self.curve;
+        let has_click =
+            window.inputs.iter().any(|input| (input - high).max(low - input) > CLICK * (high - low));
+        let kept = if has_click { 1.0 } else { self.adapt(&window, transforms) };
+        self.follow_extent(&window, kept);
+        let values = [&window.inputs, &window.outputs, &self.response.weights]
+            .into_iter()
+            .flatten()
+            .chain(numbers(&self.curve.coefficients));
+        let is_sound = values.fold(true, |is_sound, value| is_sound & (value.abs() < 0.5 * FARTHEST));
+        self.window = window;
+        is_sound && self.curve.high - self.curve.low > FARTHEST.recip()
+    }
+
+    /// Returns the share of the past that is kept.
+    fn adapt(&mut self, window: &Window, transforms: &Transforms) -> f64 {
+        let Window { shaped, outputs, predictions, .. } = window;
         let block = outputs.len();
         let mut errors: Vec<_> =
             outputs.iter().zip(predictions).map(|(output, ours)| output - ours).collect();
         let loudness = energy(&shaped[block..]);
-        let [total, input, output] = self.energies;
-        let activity =
-            if loudness * total < ACTIVITY * input { loudness * total / (ACTIVITY * input) } else { 1.0 };
-        let kept = 1.0 - activity * (block as f64 / MEMORY).min(0.5);
-        self.energies = [
-            kept * total + loudness,
-            kept * input + loudness * loudness,
-            kept * output + loudness * energy(outputs),
-        ];
-
-        let power = self.energies[2] / (self.energies[1] + f64::MIN_POSITIVE);
-        // The power falls when a faint input turns out to have explained little. What is unsure stays so.
-        let fall = output / (input * power + f64::MIN_POSITIVE);
-        if fall > 1.0 {
-            self.response
-                .uncertainty
-                .iter_mut()
-                .for_each(|uncertainty| *uncertainty = (*uncertainty * fall).min(1.0));
-        }
+        let (activity, kept) = self.follow_energies(loudness, outputs);
+        let power = self.power();
         // A pause shows nothing of the response.
         if activity * energy(&errors) > HARM * energy(outputs) {
             let share = (dot(predictions, outputs) / dot(predictions, predictions)).max(0.0);
@@ -186,26 +207,59 @@ impl Cascade {
         if self.response.is_wrong() {
             self.response.doubt((activity * energy(&errors) / (loudness * power + LEAST_ENERGY)).min(1.0));
         }
-        let rows = self.filtered_bumps(&window, &errors);
+        let rows = self.filtered_bumps(window, &errors);
         let unsure = self.response.learn(transforms, shaped[block..].to_vec(), &errors, power);
         self.curve.learn(&rows, energy(&errors) + unsure + LEAST_ENERGY, kept);
 
-        self.follow_levels(&window, &errors);
-        if let Some(wider) = self.curve.widened(&without_clicks(&inputs[inputs.len() - block..])) {
-            let mut bumps = Vec::new();
-            wider.evaluate(inputs, &mut bumps, &mut Vec::new());
-            let level = self.shaped_level();
-            self.curve = wider;
-            self.levels.bumps = mean_bumps(&bumps);
-            self.levels.input += level - self.shaped_level();
+        self.follow_levels(window, &errors);
+        kept
+    }
+
+    /// The energy of the outputs over that of the shaped inputs.
+    fn power(&self) -> f64 {
+        self.energies[2] / (self.energies[1] + f64::MIN_POSITIVE)
+    }
+
+    /// Takes a block whose inputs had this `loudness`. Returns how far it was no pause, and the share of the
+    /// past that is kept.
+    fn follow_energies(&mut self, loudness: f64, outputs: &[f64]) -> (f64, f64) {
+        let [total, input, output] = self.energies;
+        let activity =
+            if loudness * total < ACTIVITY * input { loudness * total / (ACTIVITY * input) } else { 1.0 };
+        let kept = 1.0 - activity.sqrt() * (outputs.len() as f64 / MEMORY).min(0.5);
+        self.energies = [
+            kept * total + loudness,
+            kept * input + loudness * loudness,
+            kept * output + loudness * energy(outputs),
+        ];
+        // The power falls when a faint input turns out to have explained little. What is unsure stays so.
+        let fall = output / (input * self.power() + f64::MIN_POSITIVE);
+        if fall > 1.0 {
+            self.response.uncertainty.iter_mut().for_each(|share| *share = (*share * fall).min(1.0));
         }
-        let values = [inputs, outputs, &self.response.weights]
-            .into_iter()
-            .flatten()
-            .chain(numbers(&self.curve.coefficients));
-        let is_sound = values.fold(true, |is_sound, value| is_sound & (value.abs() < 0.5 * FARTHEST));
-        self.window = window;
-        is_sound
+        (activity, kept)
+    }
+
+    /// Lets the curve cover the inputs. One or two that lie far beyond the rest of the block widen it only a
+    /// little, so that they count once they recur.
+    fn follow_extent(&mut self, Window { inputs, outputs, .. }: &Window, kept: f64) {
+        let mut latest = inputs[inputs.len() - outputs.len()..].to_vec();
+        let last = latest.len() - 1;
+        let [least, low, high, greatest] =
+            [0, 2, last - 2, last].map(|rank| *latest.select_nth_unstable_by(rank, f64::total_cmp).1);
+        let closing = NARROWING * (1.0 - kept);
+        let [before_low, before_high] = self.extent.map(|end| end + closing * (self.levels.input - end));
+        self.extent = [
+            before_low.min(least.max((2.0 * low - high).min(self.curve.low.next_down()))),
+            before_high.max(greatest.min((2.0 * high - low).max(self.curve.high.next_up()))),
+        ];
+        let Some(curve) = self.curve.covering(self.extent) else { return };
+        let mut bumps = Vec::new();
+        curve.evaluate(inputs, &mut bumps, &mut Vec::new());
+        let level = self.shaped_level();
+        self.curve = curve;
+        self.levels.bumps = mean_bumps(&bumps);
+        self.levels.input += level - self.shaped_level();
     }
 
     fn follow_levels(&mut self, Window { inputs, bumps, outputs, .. }: &Window, errors: &[f64]) {
@@ -217,8 +271,9 @@ impl Cascade {
         // Errors far above the usual ones are other sound, and move the level less.
         let log_error = (energy(errors) + LEAST_ENERGY).ln();
         levels.log_error += gain * (log_error - levels.log_error);
-        let weight = (HARM * (levels.log_error - log_error).exp()).min(1.0);
+        let weight = (USUAL * (levels.log_error - log_error).exp()).min(1.0);
         levels.output += gain * (mean(outputs) - (1.0 - weight) * mean(errors));
+        levels.output += (OFFSET_PACE * gain).min(MOST_OFFSET_GAIN) * weight * mean(errors);
         let latest = mean_bumps(&bumps[first..]);
         let pairs = numbers_mut(&mut levels.bumps).iter_mut().zip(numbers(&latest));
         pairs.for_each(|(level, latest)| *level = flush(*level + gain * (latest - *level)));
@@ -248,15 +303,6 @@ impl Cascade {
             }
         })
     }
-}
-
-/// The values, with one or two that lie far beyond the rest drawn in.
-fn without_clicks(values: &[f64]) -> Vec<f64> {
-    let mut values = values.to_vec();
-    let last = values.len() - 1;
-    let [low, high] = [2, last - 2].map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
-    values.iter_mut().for_each(|value| *value = value.clamp(low - (high - low), high + (high - low)));
-    values
 }
 
 fn mean_bumps(bumps: &[Bumps]) -> Bumps {

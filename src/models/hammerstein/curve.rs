@@ -1,4 +1,4 @@
-//! The static nonlinearity: the identity, plus Gaussians spread over the range that the input has had.
+//! The static nonlinearity: the identity, plus Gaussians spread over the range that the input has lately had.
 
 use std::f64::consts::LOG2_E;
 
@@ -14,12 +14,14 @@ const WIDTH: f64 = 1.5;
 const PRECISION: f64 = 100.0;
 /// The range is widened by this share on each side, so that it seldom has to be.
 const MARGIN: f64 = 0.1;
-/// The points at which a curve is carried over to a wider range, and the ridge for that.
+/// It is narrowed when the inputs fill less than this share of it.
+const LEAST_FILL: f64 = 0.5;
+/// The points at which a curve is carried over to another range, and the ridge for that.
 const POINTS: usize = 64;
 const RIDGE: f64 = 1e-8;
 /// This share of the information is carried over, spread over this share of the old range.
-const CARRIED: f64 = 0.001;
-const KNOWN: f64 = 0.5;
+const CARRIED: f64 = 0.01;
+const KNOWN: f64 = 0.8;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Curve {
@@ -73,24 +75,33 @@ impl Curve {
         }
     }
 
-    /// The same curve on a range that also holds these inputs, if this one does not.
-    pub(super) fn widened(&self, inputs: &[f64]) -> Option<Self> {
+    /// The range without its margins.
+    pub fn extent(&self) -> [f64; 2] {
         let margin = MARGIN / (1.0 + 2.0 * MARGIN) * (self.high - self.low);
-        inputs.iter().find(|input| !(self.low..=self.high).contains(input))?;
-        let low = inputs.iter().copied().fold(self.low + margin, f64::min);
-        let mut wider = Self::new(low, inputs.iter().copied().fold(self.high - margin, f64::max));
+        [self.low + margin, self.high - margin]
+    }
 
-        let span = wider.high - wider.low;
+    /// The same curve for inputs of this extent, if they leave its range or fill little of it.
+    pub(super) fn covering(&self, [low, high]: [f64; 2]) -> Option<Self> {
+        let [known_low, known_high] = self.extent();
+        if low < self.low || high > self.high {
+            return Some(self.carried_to(Self::new(low.min(known_low), high.max(known_high))));
+        }
+        (high - low < LEAST_FILL * (known_high - known_low)).then(|| self.carried_to(Self::new(low, high)))
+    }
+
+    fn carried_to(&self, mut other: Self) -> Self {
+        let span = other.high - other.low;
         let points: Vec<_> =
-            (0..POINTS).map(|point| wider.low + span * point as f64 / (POINTS - 1) as f64).collect();
+            (0..POINTS).map(|point| other.low + span * point as f64 / (POINTS - 1) as f64).collect();
         let (mut bumps, mut values) = (Vec::new(), Vec::new());
         self.evaluate(&points, &mut Vec::new(), &mut values);
-        wider.evaluate(&points, &mut bumps, &mut Vec::new());
+        other.evaluate(&points, &mut bumps, &mut Vec::new());
         let gram = Gram::of(BUMPS + 1, |push| {
             (0..POINTS).for_each(|point| push(&[numbers(&bumps[point]), &[values[point] - points[point]]]))
         });
         let coefficients = gram.solve(&[RIDGE * span * span; BUMPS], &[]).unwrap_or_default();
-        add_scaled(numbers_mut(&mut wider.coefficients), 1.0, &coefficients);
+        add_scaled(numbers_mut(&mut other.coefficients), 1.0, &coefficients);
 
         // What was known well, in the middle of the old range, stays known.
         let middle = points.iter().zip(&bumps).filter(|(point, _)| {
@@ -98,7 +109,7 @@ impl Curve {
         });
         let known = Gram::of(BUMPS + 1, |push| middle.for_each(|(_, bumps)| push(&[numbers(bumps), &[0.0]])));
         let weight = self.information.trace(BUMPS) / (known.trace(BUMPS) + f64::MIN_POSITIVE);
-        wider.information.blend(0.0, if known.rows > 0.0 { CARRIED * weight } else { 0.0 }, &known);
-        Some(wider)
+        other.information.blend(0.0, if known.rows > 0.0 { CARRIED * weight } else { 0.0 }, &known);
+        other
     }
 }

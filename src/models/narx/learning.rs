@@ -77,10 +77,12 @@ impl Narx {
 
     fn identify(&mut self, watch: &Watch) -> Result<()> {
         let stored = self.stored();
-        self.due = Some(self.seen + stored.min(WINDOW) as u64);
+        // The last time comes before any sample is dropped, as those that follow may show nothing.
+        let room = WINDOW.saturating_sub(stored);
+        self.due = Some(self.seen + stored.min(room).max(BLOCK.min(stored)) as u64);
         let mut plant = search::identify(&self.records, self.settings, watch)?;
         self.records.last().inspect(|record| plant.prime(record));
-        if stored >= WINDOW {
+        if room < BLOCK {
             self.due = None;
         }
         self.plant = Some(plant);
@@ -178,7 +180,7 @@ impl Narx {
         self.trim();
         if let Some((plant, last)) = self.plant.as_ref().zip(self.records.last())
             && self.due.is_none_or(|due| due > self.seen + BLOCK as u64)
-            && plant.is_outgrown(last)
+            && plant.was_at_rest(last)
         {
             self.records = vec![last.tail(BLOCK.max(plant.span()))];
             self.due = Some(self.seen + BLOCK as u64);

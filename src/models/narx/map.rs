@@ -12,6 +12,8 @@ use crate::stats::Spread;
 const ENVELOPES: usize = 3;
 /// The width of a Gaussian on the envelope, in spacings of their centres.
 const ENVELOPE_WIDTH: f64 = 1.2;
+/// Centres spread over about this many of their deviations.
+const EXTENT: f64 = 4.0;
 
 /// Its regressors `x` are the past states, latest first, and then the present and past inputs. Its features
 /// are the kernel's, then `x`, then those of [`Basis::affine`]. It works in standardised units.
@@ -83,7 +85,7 @@ impl Map {
     pub fn cells(&self) -> f64 {
         let Basis::Radial { rank: rank @ 1.., centers } = &self.basis else { return 1.0 };
         let axes = numbers(centers).chunks_exact(LANES * centers.len() / rank);
-        axes.map(|axis| 1.0 + 4.0 * Spread::plain(axis.iter().copied()).deviation).product()
+        axes.map(|axis| 1.0 + EXTENT * Spread::plain(axis.iter().copied()).deviation).product()
     }
 
     pub fn integrates(&self) -> bool {

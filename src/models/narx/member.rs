@@ -23,6 +23,9 @@ const LINEAR_SHARE: f64 = 1e-3;
 pub(crate) const LEAST_ERROR: f64 = 1e-10;
 /// In learning online, an error counts as at most this many of the usual size.
 const CLIP: f64 = 5.0;
+/// The shares of an online step that are tried in turn, and the weight of a block in the usual error.
+const STEP_SHARES: [f64; 3] = [1.0, 0.25, 0.0625];
+const ERROR_GAIN: f64 = 0.25;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Member {
@@ -70,21 +73,14 @@ impl Map {
         stride: usize,
         clip: f64,
     ) -> Gram {
-        let mut simulation = Simulation::new(self, bounds);
-        let mut errors = vec![0.0; self.shape.outputs];
-        let mut gram = Gram::of(self.width() + errors.len(), |push| {
-            for &Segment { record, start, end } in segments {
-                for time in (start..end).step_by(stride) {
-                    simulation.seek(record, time);
-                    simulation.load(record.input(time));
-                    for (output, error) in errors.iter_mut().enumerate() {
-                        *error = (simulation.state(record, time, output) - simulation.estimate(output))
-                            .max(-clip)
-                            .min(clip);
-                    }
-                    push(&[&simulation.features.values, &errors]);
-                }
-            }
+        let mut errors = Vec::new();
+        let mut gram = Gram::of(self.width() + self.shape.outputs, |push| {
+            let times = segments.iter().flat_map(|segment| segment.times().step_by(stride));
+            Simulation::new(self, bounds).visit(times, |features, misses| {
+                errors.clear();
+                errors.extend(misses.iter().map(|miss| miss.max(-clip).min(clip)));
+                push(&[&features.values, &errors]);
+            });
         });
         if let Basis::Envelope { .. } = self.basis {
             gram.symmetrise_phase();
@@ -128,9 +124,9 @@ impl Map {
         self.loss(bounds, segments, |_| 0, f64::INFINITY).sqrt().max(LEAST_ERROR)
     }
 
-    fn moved(&self, step: &[f64]) -> Self {
+    fn moved(&self, step: &[f64], share: f64) -> Self {
         let mut moved = self.clone();
-        moved.parameters.iter_mut().zip(step).for_each(|(value, step)| *value += step);
+        moved.parameters.iter_mut().zip(step).for_each(|(value, step)| *value += share * step);
         moved
     }
 }
@@ -144,7 +140,7 @@ impl Member {
     }
 
     /// Takes a step for each of the `horizons`, on free runs of that length with so many `samples` for each
-    /// unknown. It keeps the map that does best on the `held_out` segments.
+    /// unknown. It keeps the map that does best on the `held_out` segments, which its error must be of.
     pub(super) fn refine(
         &mut self,
         bounds: &Bounds,
@@ -153,7 +149,6 @@ impl Member {
         samples: usize,
     ) {
         let (unknowns, sides) = self.map.unknowns();
-        self.error = self.map.free_run_error(bounds, held_out);
         let mut present = self.clone();
         let mut stalled = None;
         let mut setbacks = 0;
@@ -189,7 +184,7 @@ impl Member {
         for _ in 0..ATTEMPTS {
             let step =
                 gram.solve(&self.map.ridge(self.map.unknowns().0, penalty, self.damping * unit), &slopes);
-            if let Some(moved) = step.map(|step| self.map.moved(&step))
+            if let Some(moved) = step.map(|step| self.map.moved(&step, 1.0))
                 && loss(&moved) + size(&moved) < first_loss + size(&self.map)
             {
                 self.map = moved;
@@ -217,15 +212,13 @@ impl Member {
         let (penalty, unit) = self.priors(self.noise.min(self.error).powi(2));
         let ridge = self.map.ridge(unknowns, penalty, self.damping.max(DAMPING) * unit);
         if let Some(step) = information.solve(&ridge, &[]) {
-            let halvings =
-                (0..3).map(|times| step.iter().map(|value| value * 0.25f64.powi(times)).collect::<Vec<_>>());
-            if let Some(moved) =
-                halvings.map(|step| self.map.moved(&step)).find(|moved| loss(moved) < first_loss)
-            {
+            let mut attempts = STEP_SHARES.into_iter().map(|share| self.map.moved(&step, share));
+            if let Some(moved) = attempts.find(|moved| loss(moved) < first_loss) {
                 self.map = moved;
             }
             self.information = Some(information);
         }
-        self.error = (0.75 * self.error.powi(2) + 0.25 * first_loss).sqrt().max(LEAST_ERROR);
+        self.error =
+            ((1.0 - ERROR_GAIN) * self.error.powi(2) + ERROR_GAIN * first_loss).sqrt().max(LEAST_ERROR);
     }
 }

@@ -8,6 +8,7 @@ use super::simulation::{Bounds, Simulation};
 use crate::error::Result;
 use crate::filters::Rls;
 use crate::models::{Config, Model};
+use crate::simd::dot;
 use crate::stats::{Scales, Spread};
 
 /// The past residuals from which the next is predicted, and the samples on which that is first learned.
@@ -15,8 +16,10 @@ pub(crate) const NOISE_LAGS: usize = 16;
 const PRIMING: usize = 512;
 /// A residual counts as at most this many times the usual and the recent size together.
 const CLIP: f64 = 6.0;
-/// The inputs have outgrown a plant when most of a block lies this many times beyond their peak.
-const OUTGROWN: f64 = 5.0;
+/// Inputs are beyond a plant when this share of a block lies this many times beyond their peak, and a free run then
+/// leaves this share of the outputs' mean square.
+const BEYOND: (f64, f64) = (0.125, 5.0);
+const MISSED: f64 = 0.1;
 /// A plant learns online from free runs of this length, of which the first samples are burn-in.
 pub(super) const BLOCK: usize = 128;
 const RUN: usize = BLOCK + BLOCK / 7;
@@ -144,16 +147,23 @@ impl Plant {
         self.scales.restore(record.shape.features, predictions);
     }
 
-    /// Whether it was identified on inputs that were next to nothing beside those of a record's last block.
-    pub fn is_outgrown(&self, record: &Record) -> bool {
-        let latest = record.tail(BLOCK);
+    /// Whether it was identified on inputs that were next to nothing beside those of a record's last block, and
+    /// fails there.
+    pub fn was_at_rest(&self, record: &Record) -> bool {
+        let span = self.span();
+        let latest = record.tail(BLOCK + span);
         let is_beyond = |time: &usize| {
             let mut inputs = latest.input(*time).iter().zip(&self.scales.spreads);
             inputs.any(|(value, spread)| {
-                (value - spread.level).abs() > spread.resolution(OUTGROWN * self.bounds.input_peak)
+                (value - spread.level).abs() > spread.resolution(BEYOND.1 * self.bounds.input_peak)
             })
         };
-        2 * (0..BLOCK).filter(is_beyond).count() > BLOCK
+        (span..latest.len()).filter(is_beyond).count() as f64 > BEYOND.0 * BLOCK as f64 && {
+            let record = &latest.scaled(&self.scales);
+            let power = dot(&record.y, &record.y) / record.y.len() as f64;
+            let block = [Segment { record, start: span, end: record.len() }];
+            self.members[0].map.free_run_error(&self.bounds, &block).powi(2) >= MISSED * power
+        }
     }
 
     /// Lets each member learn from the last block of the stored records.

@@ -106,7 +106,11 @@ pub(super) struct Segment<'a> {
     pub end: usize,
 }
 
-impl Segment<'_> {
+impl<'a> Segment<'a> {
+    pub fn times(self) -> impl Iterator<Item = (&'a Record, usize)> {
+        (self.start..self.end).map(move |time| (self.record, time))
+    }
+
     pub fn len(&self) -> usize {
         self.end - self.start
     }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::Lags;
 use super::folds::Folds;
-use super::map::{Basis, Map};
+use super::map::{Basis, Features, Map};
 use super::member::{DAMPING, LEAST_ERROR, Member};
 use super::record::{Segment, total};
 use super::simulation::Simulation;
@@ -94,29 +94,16 @@ impl Folds<'_> {
         let mut candidate = best(candidates)?;
         for member in &mut candidate {
             let mut squares = Vec::new();
-            self.visit(&member.map, |simulation, state| {
-                squares.extend(
-                    (0..blank.shape.outputs)
-                        .map(|output| (state(output) - simulation.estimate(output)).powi(2)),
-                );
-            });
+            self.visit(&member.map, |_, errors| squares.extend(errors.iter().map(|error| error * error)));
             member.noise = (squares.iter().sum::<f64>() / squares.len() as f64).sqrt().max(LEAST_ERROR);
         }
         Some(candidate)
     }
 
-    /// Shows `look` the map's features, and the measured states, at a few samples from all over the records.
-    fn visit(&self, map: &Map, mut look: impl FnMut(&Simulation, &dyn Fn(usize) -> f64)) {
-        let mut simulation = Simulation::new(map, &self.bounds);
-        let times = self
-            .all
-            .iter()
-            .flat_map(|segment| (segment.start..segment.end).map(|time| (segment.record, time)));
-        for (record, time) in times.step_by(total(&self.all).div_ceil(FEW_SAMPLES)) {
-            simulation.seek(record, time);
-            simulation.load(record.input(time));
-            look(&simulation, &|output| simulation.state(record, time, output));
-        }
+    /// [`Simulation::visit`] at a few samples from all over the records.
+    fn visit(&self, map: &Map, look: impl FnMut(&Features, &[f64])) {
+        let times = self.all.iter().flat_map(|segment| segment.times());
+        Simulation::new(map, &self.bounds).visit(times.step_by(total(&self.all).div_ceil(FEW_SAMPLES)), look);
     }
 
     /// Maps with Gaussians of this `width`, in RMS distances of the regressors from their mean, under ever
@@ -124,7 +111,7 @@ impl Folds<'_> {
     pub fn regress_radial(&self, linear: &Map, width: f64, max_centers: usize) -> Vec<Candidate> {
         let regressors = linear.regressors();
         let mut rows = Vec::new();
-        self.visit(linear, |simulation, _| rows.push(simulation.features.values[..regressors].to_vec()));
+        self.visit(linear, |features, _| rows.push(features.values[..regressors].to_vec()));
         let most = (CENTERS.0 * 2 / linear.shape.outputs).clamp(CENTERS.1, CENTERS.0);
         let count = (total(&self.all) / SAMPLES_PER_CENTER).min(most).next_multiple_of(LANES);
         let count @ 1.. = count.min(max_centers / LANES * LANES) else { return Vec::new() };
@@ -173,9 +160,9 @@ impl Folds<'_> {
         };
         let mut slopes = vec![0.0; map.rank()];
         let gradients = Gram::of(map.regressors(), |push| {
-            self.visit(&map, |simulation, _| {
+            self.visit(&map, |features, _| {
                 for output in 0..map.shape.outputs {
-                    map.kernel_slopes(&simulation.features, output, &mut slopes);
+                    map.kernel_slopes(features, output, &mut slopes);
                     push(&[&combined(&slopes, map.metric())]);
                 }
             })

@@ -136,6 +136,7 @@ pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) ->
     // Each member now learns the block that it left out, in too few steps to overfit.
     for_each_task(true, &mut members, |member| {
         let horizons = POLISH.0.iter().copied().take_while(|_| !watch.is_stopped());
+        member.error = member.map.free_run_error(&folds.bounds, &folds.all);
         member.refine(&folds.bounds, (&folds.all, &folds.all), horizons, POLISH.1);
     });
     Plant::new(scales, bounds, members, band)

@@ -84,7 +84,9 @@ pub(super) struct Simulation<'a> {
     map: &'a Map,
     bounds: &'a Bounds,
     stretch: f64,
-    pub features: Features,
+    /// The levels about which the outputs are bounded. An integrator may start anywhere.
+    origins: Vec<f64>,
+    features: Features,
     /// Of the last step.
     states: Vec<f64>,
     pub outputs: Vec<f64>,
@@ -97,12 +99,21 @@ impl<'a> Simulation<'a> {
         features.values.zeroed(map.width());
         let zeros = vec![0.0; map.shape.outputs];
         let is_bounded = vec![false; zeros.len()];
-        Self { map, bounds, stretch: 1.0, features, states: zeros.clone(), outputs: zeros, is_bounded }
+        Self {
+            map,
+            bounds,
+            stretch: 1.0,
+            origins: zeros.clone(),
+            features,
+            states: zeros.clone(),
+            outputs: zeros,
+            is_bounded,
+        }
     }
 
     /// An output's measured state.
     #[inline]
-    pub fn state(&self, record: &Record, time: usize, output: usize) -> f64 {
+    fn state(&self, record: &Record, time: usize, output: usize) -> f64 {
         let (level, rate) = (record.output(time)[output], self.map.rates[output]);
         if rate > 0.0 { (level - record.output(time - 1)[output]) / rate } else { level }
     }
@@ -122,8 +133,14 @@ impl<'a> Simulation<'a> {
             }
         }
         self.outputs.copy_from_slice(record.output(time - 1));
-        let levels = self.outputs.iter().zip(&self.bounds.levels);
-        self.stretch = levels.fold(1.0, |stretch, (level, bound)| f64::max(stretch, level.abs() / bound));
+        self.stretch = 1.0;
+        for (output, (&level, &bound)) in self.outputs.iter().zip(&self.bounds.levels).enumerate() {
+            if self.map.rates[output] > 0.0 {
+                self.origins[output] = level - level.max(-0.5 * bound).min(0.5 * bound);
+            } else {
+                self.stretch = self.stretch.max(level.abs() / bound);
+            }
+        }
         for lag in 1..lags.inputs {
             let start = first + lags.outputs * shape.outputs + (lag - 1) * shape.features;
             self.features.values[start..][..shape.features].copy_from_slice(record.input(time - lag));
@@ -136,7 +153,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// Works out the features for the next step.
-    pub fn load(&mut self, input: &[f64]) {
+    fn load(&mut self, input: &[f64]) {
         let Map { shape, lags, .. } = *self.map;
         let x = &mut self.features.values[self.map.kernels()..][..self.map.regressors()];
         let (states, inputs) = x.split_at_mut(lags.outputs * shape.outputs);
@@ -151,8 +168,25 @@ impl<'a> Simulation<'a> {
 
     /// An output's state at the features, before any bound.
     #[inline]
-    pub fn estimate(&self, output: usize) -> f64 {
+    fn estimate(&self, output: usize) -> f64 {
         dot(&self.map.parameters[output * self.features.values.len()..], &self.features.values)
+    }
+
+    /// Shows `look` the features at each of these times, and the errors of the states one step ahead.
+    pub fn visit<'r>(
+        &mut self,
+        times: impl Iterator<Item = (&'r Record, usize)>,
+        mut look: impl FnMut(&Features, &[f64]),
+    ) {
+        let mut errors = self.outputs.clone();
+        for (record, time) in times {
+            self.seek(record, time);
+            self.load(record.input(time));
+            for (output, error) in errors.iter_mut().enumerate() {
+                *error = self.state(record, time, output) - self.estimate(output);
+            }
+            look(&self.features, &errors);
+        }
     }
 
     pub fn step(&mut self, input: &[f64]) -> &[f64] {
@@ -169,7 +203,8 @@ impl<'a> Simulation<'a> {
             self.is_bounded[output] = bounded != free;
             self.states[output] = if rate > 0.0 { bounded / rate } else { bounded };
             self.outputs[output] = if rate > 0.0 {
-                within(self.outputs[output] + bounded, &self.bounds.levels)
+                let origin = self.origins[output];
+                origin + within(self.outputs[output] - origin + bounded, &self.bounds.levels)
             } else {
                 bounded
             };
