@@ -21,7 +21,7 @@ const POINTS: usize = 64;
 const RIDGE: f64 = 1e-8;
 /// This share of the information is carried over, spread over this share of the old range.
 const CARRIED: f64 = 0.01;
-const KNOWN: f64 = 0.8;
+const KNOWN: f64 = 0.5;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Curve {
