@@ -40,8 +40,8 @@ pub use error::{Error, MAX_MAGNITUDE, Result};
 pub use kernel::Kernel;
 pub use linalg::MAX_ORDER;
 pub use models::{
-    Config, Curve, Estimates, Fleet, Forecast, Forecaster, Hammerstein, Key, KeyRef, Lags, Member, Model,
-    Narx, Outcome, Simulated, Slopes, Trial, learning_curve,
+    Calendar, Config, Curve, Estimates, Fleet, Forecast, Forecaster, Hammerstein, Key, KeyRef, Lags, Member,
+    Model, Narx, Outcome, Simulated, Slopes, Trial, learning_curve,
 };
 pub use ndarray;
 pub use persist::{Labelled, Labels, Persist};

@@ -74,7 +74,7 @@ def test_the_forecast_its_backtest_and_its_plot(rkaf, tmp_path):
     result = pd.read_csv(io.StringIO(out), index_col="time")
     assert result.index[0] == "2024-03-31"
     np.testing.assert_allclose(result.forecast, FRAME.Sales[-7:], atol=0.5)
-    assert all(word in err for word in ("rkaf", "last value", "linear", "Periods: 7", "100%"))
+    assert all(word in err for word in ("rkaf", "last value", "last season", "Periods: 7", "100%"))
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -9,6 +9,7 @@ from . import _native
 from ._native import DivergenceError, get_num_threads, simd_level
 from ._parameters import count as _count
 from ._persist import from_bytes, load
+from .backtesting import Backtest, backtest
 from .curves import LearningCurve, learning_curve
 from .filters.auto import AutoFilter
 from .filters.klms import KLMS, NCKLMS, QKAPA, QKLMS, QKLMSGU, QKMCC, SCKLMS
@@ -44,6 +45,7 @@ __all__ = [
     "SCKLMS",
     "SWKRLS",
     "AutoFilter",
+    "Backtest",
     "DivergenceError",
     "Fleet",
     "Forecast",
@@ -57,6 +59,7 @@ __all__ = [
     "Polynomial",
     "Quantizer",
     "Slopes",
+    "backtest",
     "from_bytes",
     "get_num_threads",
     "learning_curve",

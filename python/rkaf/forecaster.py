@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 # The chance that an interval holds its value, unless another is asked for.
 LEVEL = 0.9
+# The labels of a series as JSON, and its calendar if it has one.
+Times = tuple[str, Any]
 
 
 class Forecast(NamedTuple):
@@ -49,6 +52,10 @@ def with_gaps(name: str, values: Any) -> Floats:
     return as_real(name, values)
 
 
+def _reals(name: str, values: Any) -> list[float]:
+    return [real(name, value) for value in (values if np.ndim(values) == 1 else [values])]
+
+
 def _table(exog: ArrayLike | None, rows: int) -> Floats:
     table = np.zeros((rows, 0)) if exog is None else with_gaps("exog", exog)
     if table.ndim not in (1, 2) or len(table) != rows:
@@ -58,26 +65,41 @@ def _table(exog: ArrayLike | None, rows: int) -> Floats:
 
 @dataclass(eq=False, repr=False)
 class Forecaster(Wrapper, native=_native.Forecaster):
-    """Forecasts a series with a filter. NaN, None or a missing date is a gap, which it bridges.
+    """Forecasts a series. NaN, None or a missing date is a gap, which it bridges.
 
-    filter: the filter to start from, which is copied; `AutoFilter()` if None.
-    lags: how many of the last values the filter sees, from 1 to 1000. With None they are chosen,
-        and a smoother of trend and seasons is blended in wherever it forecasts better.
+    filter: a filter, which is copied, to forecast beside the built-in experts. With `lags` it forecasts
+        alone, and is `AutoFilter()` if None.
+    lags: how many of the last values that filter sees, from 1 to 1000.
+    periods: of the seasons, in steps. With None they come from the index and the data.
+    threshold: the score below which a value is an anomaly; 1e-4 if None.
 
-    >>> forecaster = Forecaster()
-    >>> guesses = forecaster.run([t + [30, 0, 10, -40][t % 4] for t in range(200)])
+    >>> forecaster = Forecaster().fit([t + [30, 0, 10, -40][t % 4] for t in range(200)])
     >>> forecaster.forecast(3).mean.round().tolist(), forecaster.periods_
     ([230.0, 201.0, 212.0], [4.0])
     """
 
     filter: Filter | None = None
     lags: int | None = None
+    periods: Sequence[float] | float | None = None
+    threshold: float | None = None
 
     def _build(self) -> _native.Forecaster:
         if not isinstance(self.filter, Filter | None):
             raise TypeError(f"filter must be a filter such as rkaf.KRLST(), or None; got {self.filter!r}")
         lags = None if self.lags is None else count("lags", self.lags)
-        return _native.Forecaster((self.filter or AutoFilter())._checked_core(), lags)
+        periods = None if self.periods is None else _reals("periods", self.periods)
+        model = _native.Forecaster((self.filter or AutoFilter())._checked_core(), lags, periods)
+        model.set_threshold(None if self.threshold is None else real("threshold", self.threshold))
+        return model
+
+    def _change(self, changes: dict[str, Any], *, may_wait: bool) -> None:
+        if changes.keys() != {"threshold"}:
+            return super()._change(changes, may_wait=may_wait)
+        # Nothing that was learned depends on it.
+        threshold = changes["threshold"]
+        self._core.set_threshold(None if threshold is None else real("threshold", threshold))
+        self.__dict__.update(changes)
+        self._changes += 1
 
     def _has_learned(self) -> bool:
         return self.n_samples_seen_ > 0
@@ -85,9 +107,10 @@ class Forecaster(Wrapper, native=_native.Forecaster):
     @classmethod
     def _around(cls, model: _native.Forecaster) -> Forecaster:
         _labels.check(model.labels())
-        template, lags = model.parameters()
+        template, *settings = model.parameters()
         filter = wrap(template)
-        forecaster = cls(None if type(filter) is AutoFilter and not filter.n_samples_seen_ else filter, lags)
+        is_default = repr(filter) == repr(AutoFilter()) and not filter.n_samples_seen_
+        forecaster = cls(None if is_default else filter, *cast(Any, settings))
         forecaster._adopt(model)
         return forecaster
 
@@ -113,14 +136,25 @@ class Forecaster(Wrapper, native=_native.Forecaster):
             self.run(number[None], None if exog is None else with_gaps("exog", exog).reshape(1, -1))[0]
         )
 
-    def run(self, series: ArrayLike, exog: ArrayLike | None = None, *, progress: bool = False) -> Any:
+    def run(self, series: ArrayLike, exog: ArrayLike | None = None, *, return_scores: bool = False, progress: bool = False) -> Any:
         """Take the next values, and return the one-step forecast made for each.
 
         series: shape (n_steps,). For a pandas Series the result is one too. Its index, if of dates,
             periods or whole numbers, must rise in even steps, though some may be left out.
         exog: other inputs that are known at each step, of shape (n_steps, n_inputs). A missing one
             keeps its last value.
+        return_scores: also return each value's score: the chance of one so far from its forecast, or NaN
+            in a gap.
         """
+        table, offsets, times = self._prepare(series, exog)
+        results, given = self._learn(table, times, 1 + bool(return_scores), progress)[offsets], cast(Any, series)
+        columns = [np.ascontiguousarray(column) for column in results.T]
+        if _is_pandas(series):
+            columns = [type(given)(column, given.index, name=given.name) for column in columns]
+        return tuple(columns) if return_scores else columns[0]
+
+    def _prepare(self, series: ArrayLike, exog: ArrayLike | None) -> tuple[Floats, Any, Times]:
+        """A row for each step, of the value and its inputs; where the given ones lie among them; and their times."""
         values, labels, given = with_gaps("series", series), self._labels(), cast(Any, series)
         if values.ndim != 1:
             raise ValueError(f"series must have shape (n_steps,), got {values.shape}")
@@ -128,7 +162,9 @@ class Forecaster(Wrapper, native=_native.Forecaster):
         if hasattr(exog, "columns"):
             check_names(labels.setdefault("names", names_of(exog)), names_of(exog))
         offsets: Any = slice(None)
+        calendar = None
         if _is_pandas(series) and len(values):
+            from ._calendar import calendar_of
             from ._timeline import place
 
             if _is_pandas(exog) and not given.index.equals(cast(Any, exog).index):
@@ -137,16 +173,19 @@ class Forecaster(Wrapper, native=_native.Forecaster):
             labels["timeline"] = dataclasses.asdict(timeline)
             table, observed = np.full((offsets[-1] + 1, table.shape[1]), np.nan), table
             table[offsets] = observed
-        text = json.dumps(labels) if labels else ""
-        guesses = with_progress(self._core.run, progress, len(table), table[:, 1:], table[:, :1], text)[
-            offsets, 0
-        ]
-        return type(given)(guesses, given.index, name=given.name) if _is_pandas(series) else guesses
+            calendar = calendar_of(timeline, self.n_samples_seen_ + len(table))
+        return table, offsets, (json.dumps(labels) if labels else "", calendar)
+
+    def _learn(self, table: Floats, times: Times, columns: int, progress: bool) -> Floats:
+        """So many columns for each row: none, its forecast, or that and its score."""
+        arguments = table[:, 1:], table[:, :1], times, columns
+        return cast(Floats, with_progress(self._core.run, progress, len(table), *arguments))
 
     def fit(self, series: ArrayLike, exog: ArrayLike | None = None, *, progress: bool = False) -> Forecaster:
-        """Start afresh, `run`, and return the forecaster."""
+        """Start afresh, learn, and return the forecaster. It forecasts as after `run`, which takes longer."""
         fresh = dataclasses.replace(self)
-        fresh.run(series, exog, progress=progress)
+        table, _, times = fresh._prepare(series, exog)
+        fresh._learn(table, times, 0, progress)
         self._adopt(fresh._model)
         return self
 
@@ -155,41 +194,54 @@ class Forecaster(Wrapper, native=_native.Forecaster):
 
         exog: the exogenous inputs of those steps, if the series has any.
         """
+        columns = self._core.forecast(self._future(steps, exog), real("level", level))
+        if (index := self._future_index(steps)) is not None:
+            pandas = sys.modules["pandas"]
+            columns = [pandas.Series(column, index, name=name) for column, name in zip(columns, Forecast._fields)]
+        return Forecast(*columns)
+
+    def quantiles(self, steps: int, quantiles: Sequence[float], *, exog: ArrayLike | None = None) -> Any:
+        """What each of the next `steps` values stays below, with each of these chances.
+
+        The shape is (steps, len(quantiles)). It is a DataFrame if the forecaster has been given Series.
+        """
+        chances = _reals("quantiles", quantiles)
+        table, index = self._core.quantiles(self._future(steps, exog), chances), self._future_index(steps)
+        return table if index is None else sys.modules["pandas"].DataFrame(table, index, chances)
+
+    def _future(self, steps: int, exog: ArrayLike | None) -> Floats:
         if not 1 <= count("steps", steps) <= _native.MAX_STEPS:
             raise ValueError(f"steps must be from 1 to {_native.MAX_STEPS}, got {steps}")
         if exog is None and self._model.n_exog():
             raise ValueError(f"the series has exogenous inputs, so exog must give them for the {steps} steps")
         check_names(self._labels().get("names"), names_of(exog) if hasattr(exog, "columns") else None)
-        columns = self._core.forecast(_table(exog, steps), real("level", level))
-        if timeline := self._timeline():
-            index = timeline.labels(self.n_samples_seen_ + np.arange(steps))
-            columns = [
-                sys.modules["pandas"].Series(c, index, name=name)
-                for c, name in zip(columns, Forecast._fields)
-            ]
-        return Forecast(*columns)
+        return _table(exog, steps)
+
+    def _future_index(self, steps: int) -> Any:
+        timeline = self._timeline()
+        return timeline and timeline.labels(self.n_samples_seen_ + np.arange(steps))
 
     @property
     def anomalies_(self) -> Any:
-        """The last 10,000 steps whose values fell far outside their interval: positions, or index labels."""
+        """The last 10,000 steps whose scores were below the threshold: positions, or index labels."""
         timeline, positions = self._timeline(), self._model.anomalies()
         return timeline.labels(positions) if timeline else positions
 
     @property
     def filter_(self) -> Filter:
-        """A copy of the filter as it is now."""
+        """A copy of the filter as it is now. If the experts stand in for it, it learns the stored steps first."""
         filter: Filter = wrap(self._core.filter())
         return filter
 
     @property
     def lags_(self) -> int | None:
-        """The lags in use."""
+        """The lags of that filter."""
         lags: int | None = self._model.lags()
         return lags
 
     @property
     def periods_(self) -> list[float]:
-        """The seasonal periods found, in steps."""
+        """The periods of the seasons in use, in steps."""
         return list(self._model.periods())
 
     @property

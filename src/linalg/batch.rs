@@ -37,6 +37,17 @@ impl Gram {
         gram
     }
 
+    /// The equations with this symmetric `matrix`, given row by row, and these right-hand `sides`.
+    pub fn of_equations(matrix: &[f64], sides: &[Vec<f64>]) -> Self {
+        let unknowns = sides[0].len();
+        let entry = |i: usize, j: usize| match i.checked_sub(unknowns) {
+            _ if j >= unknowns => 0.0,
+            Some(side) => sides[side][j],
+            None => matrix[j * unknowns + i],
+        };
+        Self { sums: Mat::from_fn(unknowns + sides.len(), unknowns + sides.len(), entry), rows: 1.0 }
+    }
+
     /// The inverse of [`triangle`](Self::triangle).
     pub fn from_triangle(width: usize, values: &[f64], rows: f64) -> Self {
         let entry = |i: usize, j: usize| if j <= i { values[i * (i + 1) / 2 + j] } else { 0.0 };

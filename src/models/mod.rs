@@ -12,6 +12,7 @@ pub(crate) mod hammerstein;
 mod inspect;
 mod model;
 pub(crate) mod narx;
+mod radial;
 pub(crate) mod regime;
 pub(crate) mod regimes;
 mod run;
@@ -23,7 +24,7 @@ pub(crate) use engine::Engine;
 #[cfg(feature = "python")]
 pub(crate) use fleet::Job;
 pub use fleet::{Fleet, Key, KeyRef, Member, Outcome};
-pub use forecast::{Forecast, Forecaster};
+pub use forecast::{Calendar, Forecast, Forecaster};
 pub use hammerstein::Hammerstein;
 pub use model::Model;
 pub use narx::{Lags, Narx, Simulated, Slopes};

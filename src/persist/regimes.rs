@@ -127,6 +127,8 @@ pub(super) fn read_history<M: Tuned>(
     Ok(regime)
 }
 
+plain!(Spread { level in ESTIMATE, deviation in (f64::from_bits(1), SIZE.1) });
+
 fn write_spreads(spreads: &[Spread]) -> Result<Value> {
     record! {
         levels: numbers(spreads.iter().map(|spread| spread.level)),

@@ -7,8 +7,16 @@ use pyo3::types::PyBytes;
 
 use super::model::{Model, Series, Table, fill};
 use super::shared::{Shared, pass};
-use crate::models::forecast::check_series;
-use crate::{Labelled, Labels};
+use crate::models::forecast::{Report, Settings, check_series};
+use crate::{Calendar, Labelled, Labels};
+
+/// A forecast of up to so many steps is brief.
+const FEW_STEPS: usize = 1000;
+
+/// The fields of a [`Calendar`].
+type Times = (Vec<f64>, Option<[f64; 2]>, Vec<[f64; 2]>);
+/// The filter, the lags, the periods and the threshold.
+type Parameters = (Model, Option<usize>, Option<Vec<f64>>, Option<f64>);
 
 #[pyclass(frozen, module = "rkaf._native")]
 pub(super) struct Forecaster(pub Shared<Labelled<crate::Forecaster>>);
@@ -16,26 +24,42 @@ pub(super) struct Forecaster(pub Shared<Labelled<crate::Forecaster>>);
 #[pymethods]
 impl Forecaster {
     #[new]
-    fn new(py: Python, filter: &Model, lags: Option<usize>) -> PyResult<Self> {
+    fn new(py: Python, filter: &Model, lags: Option<usize>, periods: Option<Vec<f64>>) -> PyResult<Self> {
         let Labelled { model, labels } = filter.0.lock(py).clone();
         let labels = Labels { template: labels.boxed(), ..Labels::default() };
-        Ok(Self(Shared::new(Labelled { model: crate::Forecaster::new(model, lags)?, labels })))
+        let mut model = crate::Forecaster::new(model, lags)?;
+        if let Some(periods) = periods {
+            model = model.with_periods(&periods)?;
+        }
+        Ok(Self(Shared::new(Labelled { model, labels })))
     }
 
-    /// `labels` are kept with the state if any row is taken.
+    fn set_threshold(&self, py: Python, threshold: Option<f64>) -> PyResult<()> {
+        Ok(self.0.lock(py).model.set_threshold(threshold)?)
+    }
+
+    /// Gives so many `columns` for each row: none, its forecast, or that and its score. The `times` are the labels, which are kept with
+    /// the state if any row is taken, and the calendar.
     fn run<'py>(
         &self,
         exog: PyReadonlyArray2<'py, f64>,
         series: PyReadonlyArray2<'py, f64>,
-        labels: &str,
+        times: (String, Option<Times>),
+        columns: usize,
         progress: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Table<'py>> {
-        let py = exog.py();
+        let (py, (labels, calendar)) = (exog.py(), times);
         let (exog, series) = (exog.as_array(), series.as_array());
         pass(py, exog.len() + series.len(), || check_series(exog, series))?;
-        fill(py, series.dim(), |guesses| {
+        if let Some((periods, days, changes)) = calendar {
+            let model = &mut self.0.lock(py).model;
+            model.check_exog(exog.ncols())?;
+            model.set_calendar(Calendar { periods, days, changes })?;
+        }
+        let report = [Report::Nothing, Report::Guess, Report::GuessAndScore][columns.min(2)];
+        fill(py, (series.nrows(), report as usize), |results| {
             self.0.in_slices(py, series.nrows(), progress, |forecaster, done, patience| {
-                let outcome = forecaster.model.learn_rows(exog, series, guesses, done, patience);
+                let outcome = forecaster.model.take_rows((exog, series), report, results, done, patience);
                 if *done > 0 {
                     labels.clone_into(&mut forecaster.labels.series);
                 }
@@ -45,33 +69,38 @@ impl Forecaster {
     }
 
     fn update(&self, py: Python, value: f64) -> PyResult<f64> {
-        Ok(self.0.lock(py).model.update(value)?)
+        self.ask(py, true, |model| model.update(value))
     }
 
     fn forecast<'py>(&self, exog: PyReadonlyArray2<'py, f64>, level: f64) -> PyResult<[Series<'py>; 3]> {
         let (py, exog) = (exog.py(), exog.as_array());
-        let forecast =
-            |forecaster: &mut Labelled<crate::Forecaster>| forecaster.model.forecast_with(exog, level);
-        let forecast =
-            if exog.nrows() > 1000 { self.0.detached(py, forecast) } else { forecast(&mut self.0.lock(py)) }?;
+        let forecast = self.ask(py, exog.nrows() <= FEW_STEPS, |model| model.forecast_with(exog, level))?;
         Ok([forecast.mean, forecast.lower, forecast.upper].map(|values| values.into_pyarray(py)))
     }
 
-    fn parameters(&self, py: Python) -> PyResult<(Model, Option<usize>)> {
-        let lags = self.0.lock(py).model.parameters().1;
-        Ok((self.copy_filter(py, |forecaster| forecaster.parameters().0)?, lags))
+    fn quantiles<'py>(&self, exog: PyReadonlyArray2<'py, f64>, chances: Vec<f64>) -> PyResult<Table<'py>> {
+        let (py, exog) = (exog.py(), exog.as_array());
+        let is_brief = exog.nrows() * chances.len() <= FEW_STEPS;
+        Ok(self.ask(py, is_brief, |model| model.quantiles_with(exog, &chances))?.into_pyarray(py))
+    }
+
+    fn parameters(&self, py: Python) -> PyResult<Parameters> {
+        let Labelled { model, labels } = &*self.0.lock(py);
+        let Settings { template, lags, periods, threshold, .. } = model.settings.clone();
+        Ok((Model::around(template, labels.of_template())?, lags, periods, threshold))
     }
 
     fn filter(&self, py: Python) -> PyResult<Model> {
-        self.copy_filter(py, crate::Forecaster::filter)
+        let labels = self.0.lock(py).labels.of_template();
+        Model::around(self.ask(py, false, |model| model.filter())?, labels)
     }
 
-    fn lags(&self, py: Python) -> Option<usize> {
-        self.0.lock(py).model.lags()
+    fn lags(&self, py: Python) -> PyResult<Option<usize>> {
+        self.ask(py, false, |model| model.lags())
     }
 
-    fn periods(&self, py: Python) -> Vec<f64> {
-        self.0.lock(py).model.periods()
+    fn periods(&self, py: Python) -> PyResult<Vec<f64>> {
+        self.ask(py, true, |model| model.periods())
     }
 
     fn anomalies<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
@@ -97,8 +126,18 @@ impl Forecaster {
 }
 
 impl Forecaster {
-    fn copy_filter(&self, py: Python, which: fn(&crate::Forecaster) -> &crate::Model) -> PyResult<Model> {
-        let Labelled { model, labels } = &*self.0.lock(py);
-        Model::around(which(model).clone(), labels.of_template())
+    /// Keeps the GIL only for `work` that is brief and needs no fit.
+    fn ask<R: Send>(
+        &self,
+        py: Python,
+        is_brief: bool,
+        work: impl FnOnce(&mut crate::Forecaster) -> crate::Result<R> + Send,
+    ) -> PyResult<R> {
+        let mut locked = self.0.lock(py);
+        if is_brief && locked.model.is_ready() {
+            return Ok(work(&mut locked.model)?);
+        }
+        drop(locked);
+        Ok(self.0.detached(py, |forecaster| work(&mut forecaster.model))?)
     }
 }

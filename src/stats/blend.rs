@@ -8,6 +8,8 @@ const MEMORY: f64 = 1000.0;
 const CLIP: f64 = 6.0;
 /// Errors below this many deviations are rounding.
 const LEAST_ERROR: f64 = 1e-9;
+/// The sweeps in which a few weights settle.
+const SWEEPS: usize = 12;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Blend {
@@ -23,6 +25,17 @@ impl Blend {
     pub fn new(members: usize) -> Self {
         let weights = vec![1.0 / members as f64; members];
         Self { weights, moments: vec![0.0; members * members], usual_error: 0.0, samples: 0 }
+    }
+
+    /// The blend that is best for errors with these `moments`, if only this share of their correlations is real.
+    pub fn for_moments(mut moments: Vec<f64>, correlation: f64) -> Self {
+        let members = moments.len().isqrt();
+        for (entry, moment) in moments.iter_mut().enumerate() {
+            *moment *= if entry % (members + 1) == 0 { 1.0 } else { correlation };
+        }
+        let mut blend = Self { moments, ..Self::new(members) };
+        (0..SWEEPS).for_each(|_| blend.descend());
+        blend
     }
 
     /// The weighted mean of `values`, which are one for each member.

@@ -1,21 +1,20 @@
 """Forecast one column of a table, with intervals.
 
 The forecast is written as CSV, to standard output unless --output is given. The backtest, beside
-the last value and a linear model, goes to standard error.
+the last value and the last season, goes to standard error.
 """
 
 from __future__ import annotations
 
 import argparse
 import sys
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import RLS, Forecast, Forecaster
+from .. import Forecast, Forecaster, backtest
 from .._native import MAX_STEPS
-from .._progress import optional, progress_bar
+from .._progress import optional
 from ..forecaster import LEVEL
 from . import common
 from .common import tell
@@ -25,6 +24,8 @@ if TYPE_CHECKING:
 
 # The most places in the second half of the series from which the backtest forecasts.
 ORIGINS = 60
+# The values that each half needs for that.
+LEAST = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,12 +46,11 @@ def run(options: argparse.Namespace) -> None:
         raise ValueError(f"--horizon must be from 1 to {MAX_STEPS}, and --level between 0 and 1")
     series = read_series(common.read_table(options), options)
     forecaster = common.resumed(options, Forecaster, Forecaster())
-    new = new_steps(forecaster, series)
-    backtest(forecaster, new, options)
+    forecaster = learn(forecaster, new_steps(forecaster, series), options)
     forecast = forecaster.forecast(options.horizon, options.level)
 
     periods = " and ".join(f"{period:.4g}" for period in forecaster.periods_)
-    tell(f"Lags: {forecaster.lags_}. Periods: {periods or 'none'}. Anomalies: {len(forecaster.anomalies_)}.")
+    tell(f"Periods: {periods or 'none'}. Anomalies: {len(forecaster.anomalies_)}.")
     result = optional("pandas", "cli").DataFrame(dict(zip(["forecast", "lower", "upper"], forecast)))
     if options.plot:
         plot(series, forecast, forecaster.anomalies_, options)
@@ -111,47 +111,16 @@ def new_steps(forecaster: Forecaster, series: Any) -> Any:
     return series
 
 
-def backtest(forecaster: Forecaster, series: Any, options: argparse.Namespace) -> None:
-    """Let the forecaster take the series, and on the way score it and two baselines on the second half."""
-    values, half, steps = series.to_numpy(), len(series) // 2, min(options.horizon, len(series) // 4)
-    if np.isfinite(values[:half]).sum() < 4:
+def learn(forecaster: Forecaster, series: Any, options: argparse.Namespace) -> Forecaster:
+    """The forecaster after the series. On the way it is scored on the second half."""
+    if min(half.count() for half in (series.iloc[: len(series) // 2], series.iloc[len(series) // 2 :])) < LEAST:
         forecaster.run(series)
         tell("Too few new values for a backtest.")
-        return
-    level, scale = np.nanmean(values[:half]), np.nanstd(values[:half]) or 1.0
-    linear, scaled = (
-        Forecaster(RLS(forgetting=1.0, regularization=1e-3), lags=min(30, 1 + half // 5)),
-        (values - level) / scale,
-    )
-    last = series.ffill().shift().to_numpy()
-
-    origins = np.unique(np.linspace(half, len(values) - steps, ORIGINS).astype(int))
-    guesses, paths = [], []
-    with (
-        progress_bar(len(values), " steps") if options.progress else nullcontext(lambda done: None) as report
-    ):
-        for start, end in zip([0, *origins], [*origins, len(values)]):
-            guesses.append(
-                [
-                    forecaster.run(series.iloc[start:end]),
-                    last[start:end],
-                    level + scale * linear.run(scaled[start:end]),
-                ]
-            )
-            if end < len(values):
-                ahead = [
-                    forecaster.forecast(steps).mean,
-                    np.full(steps, last[end]),
-                    level + scale * linear.forecast(steps).mean,
-                ]
-                paths.append(np.array(ahead) - values[end : end + steps])
-            report(end)
-    rows = zip(
-        ["rkaf", "last value", "linear"], (np.hstack(guesses) - values)[:, half:], np.swapaxes(paths, 0, 1)
-    )
-    common.tell_errors(
-        "Backtest RMSE", {name: {"1 step": one, f"1-{steps} steps": many} for name, one, many in rows}
-    )
+        return forecaster
+    steps = min(options.horizon, len(series) // 4)
+    result = backtest(forecaster, series, steps, level=options.level, origins=ORIGINS, progress=options.progress)
+    tell(repr(result))
+    return result.model
 
 
 def plot(series: Any, forecast: Forecast, anomalies: Any, options: argparse.Namespace) -> None:

@@ -7,7 +7,7 @@ use ndarray::ArrayView2;
 
 use crate::data::{Shape, check_samples};
 use crate::error::Result;
-use crate::models::forecast::{Forecaster, check_series};
+use crate::models::forecast::{Forecaster, Report, check_series};
 use crate::models::model::Model;
 use crate::models::narx::check_record;
 use crate::models::{Hammerstein, Narx};
@@ -134,7 +134,9 @@ impl Member {
     ) -> Result<()> {
         match self {
             Self::Filter(model) => model.learn_rows(x, y, predictions, done, patience),
-            Self::Forecaster(forecaster) => forecaster.learn_rows(x, y, predictions, done, patience),
+            Self::Forecaster(forecaster) => {
+                forecaster.take_rows((x, y), Report::Guess, predictions, done, patience)
+            }
             Self::Narx(plant) => plant.learn_rows(x, y, predictions, done, patience),
             Self::Hammerstein(canceller) => canceller.learn_rows(x, y, predictions, done, patience),
         }

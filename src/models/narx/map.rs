@@ -1,10 +1,9 @@
 //! The map from a system's lagged values to its next outputs: a linear part, and a kernel expansion.
 
-use std::f64::consts::LOG2_E;
-
 use super::Lags;
 use crate::data::Shape;
 use crate::linalg::Vector;
+use crate::models::radial;
 use crate::simd::*;
 use crate::stats::Spread;
 
@@ -32,8 +31,7 @@ pub(crate) struct Map {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Basis {
-    /// Gaussians of unit width on the `rank` coordinates of `metric · x`. Their centres are a whole number
-    /// of vectors, and stored coordinate by coordinate.
+    /// Gaussians of unit width on the `rank` coordinates of `metric · x`.
     Radial { rank: usize, centers: Vec<Lanes> },
     /// Each complex input times so many Gaussians on the envelope near it, from 0 to `peak`. Turning the
     /// inputs' phase turns these alike.
@@ -106,16 +104,7 @@ impl Map {
             Basis::Radial { ref centers, .. } => {
                 let x = &values[kernels..][..regressors];
                 point.extend(self.metric().chunks_exact(regressors).map(|row| dot(row, x)));
-                let vectors = kernels / LANES;
-                let gaussians: &mut [Lanes] = bytemuck::cast_slice_mut(&mut values[..kernels]);
-                dispatch!(|simd, N| in_groups!(vectors, N, |first, size| {
-                    let mut squares = size.load(simd, &gaussians[first..]).constant(0.0);
-                    for (axis, &coordinate) in point.iter().enumerate() {
-                        let gaps = size.load(simd, &centers[axis * vectors + first..]) - coordinate;
-                        squares = gaps.mul_add(gaps, squares);
-                    }
-                    squares.exp2_of(-0.5 * LOG2_E).store(&mut gaussians[first..]);
-                }));
+                radial::evaluate(centers, point, bytemuck::cast_slice_mut(&mut values[..kernels]));
             }
             Basis::Envelope { bumps, peak } => {
                 let (products, rest) = values.split_at_mut(kernels);

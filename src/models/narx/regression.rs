@@ -9,8 +9,9 @@ use super::member::{DAMPING, LEAST_ERROR, Member};
 use super::record::{Segment, total};
 use super::simulation::Simulation;
 use crate::linalg::Gram;
-use crate::simd::{LANES, Lanes, add_scaled, dot};
-use crate::stats::{Spread, draw};
+use crate::models::radial::spread_centers;
+use crate::simd::{LANES, add_scaled, dot};
+use crate::stats::Spread;
 
 const PENALTIES: [f64; 6] = [1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2];
 /// The samples of one regression: this many, or so many for each feature.
@@ -188,32 +189,4 @@ fn project(metric: &[Vec<f64>], rows: &[Vec<f64>]) -> Vec<Vec<f64>> {
 
 fn variance(values: &[f64]) -> f64 {
     Spread::plain(values.iter().copied()).deviation.powi(2)
-}
-
-/// So many of the points, each drawn with a preference for those far from the ones before.
-fn spread_centers(points: &[Vec<f64>], count: usize) -> Vec<Lanes> {
-    let len = points[0].len();
-    let mut nearest = vec![f64::MAX; len];
-    let mut squares = nearest.clone();
-    let mut chosen = vec![0];
-    while let [.., last] = chosen[..]
-        && chosen.len() < count
-    {
-        squares.fill(0.0);
-        for axis in points {
-            squares.iter_mut().zip(axis).for_each(|(square, value)| *square += (value - axis[last]).powi(2));
-        }
-        let mut favourite = (0.0, 0);
-        for (index, (nearest, square)) in nearest.iter_mut().zip(&squares).enumerate() {
-            *nearest = nearest.min(*square);
-            let merit = *nearest * draw((chosen.len() * len + index) as u64, 1 << 20) as f64;
-            favourite = if merit > favourite.0 { (merit, index) } else { favourite };
-        }
-        chosen.push(favourite.1);
-    }
-    let vectors = chosen.as_chunks::<LANES>().0;
-    points
-        .iter()
-        .flat_map(|axis| vectors.iter().map(|indices| Lanes(indices.map(|index| axis[index]))))
-        .collect()
 }

@@ -371,24 +371,5 @@ fn forecaster_state(state: Field, exog: Vec<f64>) -> Result<Value> {
         rows: state.get("history").present().map(|history| rows(history, &groups)),
         error_scale: copy(scorecard.get("scale")),
         errors: list(errors),
-        working: working(1, forecaster_working(state)),
     }
-}
-
-fn forecaster_working(state: Field) -> Result<Value> {
-    let scorecard = state.get("scorecard");
-    let classical = state.get("classical").present().map(|classical| {
-        let corrector = record! { corrector: model(classical.get("corrector")) };
-        merged(copy_fields(classical, &["spreads", "effects", "smoother"]), corrector)
-    });
-    let lines =
-        scorecard.get("lines").items()?.map(|line| copy_fields(line, &["losses", "typical", "count"]));
-    let changed = record! {
-        companion: state.get("companion").present().map(model),
-        classical: classical,
-        lines: list(lines),
-    };
-    let kept =
-        merged(copy_fields(state, &["present", "trials"]), copy_fields(scorecard, &["alarm", "last_error"]));
-    merged(changed, kept)
 }
