@@ -1,7 +1,8 @@
 """Models with a past that a short stream does not give: wrapped rings, earlier filters, trees, labels.
 
 Each function gives a model, and a function that carries its stream on and returns what came of it.
-For a self-tuning model, that ends in its predictions of the function's `targets`.
+For a self-tuning model, that ends in its predictions of the function's `targets`. For a forecaster it
+begins with a forecast of the function's `future`.
 """
 
 import numpy as np
@@ -12,6 +13,11 @@ from support import stream
 
 def predicting(targets, go_on):
     go_on.targets = np.asarray(targets)
+    return go_on
+
+
+def forecasting(future, go_on):
+    go_on.future = np.asarray(future)
     return go_on
 
 
@@ -78,18 +84,23 @@ def outlook(forecaster, exog):
 def forecaster_with_a_wrapped_history():
     series, exog = dated(8330)
     model = rkaf.Forecaster(rkaf.KRLST(max_centers=15)).fit(series[:-30], exog[:-30])
-    return model, predicting(
-        series[-30:], lambda model: np.r_[outlook(model, exog[-30:]), model.run(series[-30:], exog[-30:])]
-    )
+
+    def go_on(model):
+        return np.r_[outlook(model, exog[-30:]), model.run(series[-30:], exog[-30:])]
+
+    return model, forecasting(series[-30:], predicting(series[-30:], go_on))
 
 
 def fleet_of_dated_forecasters():
     (series, exog), fleet = dated(400), rkaf.Fleet(rkaf.Forecaster(rkaf.RLS(), lags=24))
     fleet["north"] = rkaf.Forecaster(rkaf.RLS(), lags=24).fit(series[:-30], exog[:-30])
     fleet.run([7] * 370, exog[:-30], series[:-30])
-    return fleet, lambda fleet: np.r_[
-        outlook(fleet["north"], exog[-30:]), fleet.run([7, "north", "new"] * 10, exog[-30:], series[-30:])
-    ]
+
+    def go_on(fleet):
+        ahead = outlook(fleet["north"], exog[-30:])
+        return np.r_[ahead, fleet.run([7, "north", "new"] * 10, exog[-30:], series[-30:])]
+
+    return fleet, forecasting(series[-30:], go_on)
 
 
 def complex_fleet_with_a_width_for_each_feature():

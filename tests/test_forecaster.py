@@ -1,6 +1,8 @@
 """Forecasts, intervals, gaps and indices."""
 
 import copy
+import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -20,11 +22,8 @@ def quick():
 
 def rolling(forecaster, y, origins=300, level=0.9):
     """20-step forecasts from origins in the second half, and the truth."""
-    origins, done, forecasts = np.linspace(len(y) // 2, len(y) - 20, origins).astype(int), 0, []
-    for origin in origins:
-        forecaster.run(y[done:origin])
-        done, forecasts = origin, [*forecasts, forecaster.forecast(20, level)]
-    return *np.swapaxes(forecasts, 0, 1), np.array([y[origin : origin + 20] for origin in origins]), origins
+    result = rkaf.backtest(forecaster, y, 20, level=level, origins=origins)
+    return result.forecasts["rkaf"], result.lower, result.upper, result.truth, result.origins
 
 
 @pytest.mark.parametrize(("name", "lead"), [("mg30.dat", 15), ("santafe.dat", 6)])
@@ -100,7 +99,10 @@ def test_far_forecasts_do_not_blow_up():
 
 @pytest.mark.parametrize("n", [1, 2, 5, 40])
 def test_short_and_constant_series(n):
-    assert_allclose(rkaf.Forecaster().fit(np.full(n, 7.0)).forecast(9), 7.0)
+    mean, lower, upper = rkaf.Forecaster().fit(np.full(n, 7.0)).forecast(9)
+    assert_allclose(mean, 7.0)
+    assert (lower < 7).all()
+    assert 7 < upper[0] < 7 + 10 / n
 
 
 def test_units_change_only_the_units_of_the_answer():
@@ -144,7 +146,7 @@ def test_an_outlier_is_flagged_and_does_no_lasting_harm():
     y = SEASONAL[:900] + 0.3 * NOISE[:900]
     y[[300, 700]] += [1e6, -4]
     forecaster = rkaf.Forecaster().fit(y)
-    assert {300, 700} <= set(forecaster.anomalies_) <= {300, 700, 701}
+    assert list(forecaster.anomalies_) == [300, 700]
     mean, lower, upper = forecaster.forecast(12)
     assert_allclose(mean, SEASONAL[900:912], atol=0.5)
     assert (upper - lower).max() < 2
@@ -175,7 +177,7 @@ def test_a_series_gives_an_indexed_forecast(index):
     mean = rkaf.from_bytes(forecaster.to_bytes()).forecast(6).mean
     assert (mean.index == index[60:]).all()
     assert mean.index.name == index.name
-    assert_array_equal(mean, quick().fit(values).forecast(6).mean)
+    assert_array_equal(mean, quick().fit(pd.Series(values, index[:60])).forecast(6).mean)
 
 
 @pytest.mark.parametrize(
@@ -199,3 +201,61 @@ def test_dates_cannot_be_learned_twice():
     series = pd.Series(1.0, pd.date_range("2024-01-01", periods=5))
     with pytest.raises(ValueError, match="has reached 2024-01-05"):
         quick().fit(series).run(series)
+
+
+@pytest.mark.parametrize("n", [3, 50, 333, 1100])
+def test_fit_forecasts_as_run_does(n):
+    y = (SEASONAL + NOISE)[:n] + 40 * (clock[:n] >= n - 9)
+    y[n // 2 :: 37] = np.nan
+    fitted, ran = rkaf.Forecaster().fit(y), rkaf.Forecaster()
+    ran.run(y)
+    assert_array_equal(fitted.forecast(30), ran.forecast(30))
+    assert_array_equal(fitted.run(SEASONAL[:40]), ran.run(SEASONAL[:40]))
+
+
+def test_a_saved_forecaster_is_small_and_stops_growing():
+    forecaster = rkaf.Forecaster().fit(SEASONAL[:700])
+    assert len(forecaster.to_bytes()) < 15_000
+    forecaster.run(np.full(50_000, np.nan))
+    assert len(forecaster.to_bytes()) < 300_000
+    assert np.isfinite(forecaster.forecast(3)).all()
+
+
+def test_the_default_has_a_filter_and_lags_to_show():
+    forecaster = rkaf.Forecaster().fit(np.sin(0.3 * clock[:300]))
+    X, y = rkaf.datasets.embed(np.sin(0.3 * clock[300:400]), forecaster.lags_)
+    assert forecaster.filter_.score(X, y) > 0.99
+
+
+def test_a_filter_that_diverges_in_a_fit_says_so_and_nothing_is_lost():
+    forecaster = rkaf.Forecaster(rkaf.LMS(step_size=1.0))
+    with pytest.raises(rkaf.DivergenceError):
+        forecaster.run(1e6 * NOISE[:200])
+    before = forecaster.to_bytes()
+    with pytest.raises(rkaf.DivergenceError):
+        forecaster.update(1.0)
+    assert forecaster.to_bytes() == before
+
+
+def test_other_threads_run_during_a_fit():
+    forecaster, is_done, turns = (
+        rkaf.from_bytes(rkaf.Forecaster().fit(NOISE).to_bytes()),
+        threading.Event(),
+        [0],
+    )
+
+    def count():
+        while not is_done.wait(1e-4):
+            turns[0] += 1
+
+    interval, thread = sys.getswitchinterval(), threading.Thread(target=count)
+    # The thread then runs only where the GIL is given up.
+    sys.setswitchinterval(100)
+    thread.start()
+    before = turns[0]
+    forecaster.update(0.0)
+    after = turns[0]
+    is_done.set()
+    sys.setswitchinterval(interval)
+    thread.join()
+    assert after > before

@@ -72,6 +72,17 @@ def test_a_model_with_a_past_opens_in_every_version(history):
         assert type(loaded) is type(model)
         assert given.items() <= loaded.get_params().items()
         ours, theirs = go_on(loaded), np.load(path.with_suffix(".npy"))
+        if hasattr(go_on, "future"):
+            count = 3 * len(go_on.future)
+            (mean, lower, upper), (old_mean, old_lower, old_upper) = np.reshape(
+                [ours[:count], theirs[:count]], (2, 3, -1)
+            )
+            assert loss(mean, old_mean, go_on.future) < 1
+            assert np.mean((lower < go_on.future) & (go_on.future < upper)) > 0.7
+            assert np.mean(upper - lower) < 1.25 * np.mean(old_upper - old_lower)
+            if not hasattr(go_on, "targets"):
+                assert_allclose(mean, old_mean, rtol=0, atol=1e-6)
+            ours, theirs = ours[count:], theirs[count:]
         if hasattr(go_on, "targets"):
             count = len(go_on.targets)
             assert loss(ours[-count:], theirs[-count:], go_on.targets) < 1

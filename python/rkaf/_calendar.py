@@ -48,7 +48,9 @@ def _clock_changes(timeline: Timeline, steps: int) -> list[Pair]:
 def _first_day_and_step(timeline: Timeline) -> Pair:
     if timeline.unit == "period":
         labels = timeline.labels([0, 1]).start_time
-        return (labels[0] - pd.Timestamp(0)) / pd.Timedelta(days=1), (labels[1] - labels[0]) / pd.Timedelta(days=1)
+        return (labels[0] - pd.Timestamp(0)) / pd.Timedelta(days=1), (labels[1] - labels[0]) / pd.Timedelta(
+            days=1
+        )
     days = {"instant": 1 / DAY, "month": YEAR / 12}.get(timeline.unit, 1)
     return timeline.origin * days, timeline.step * days
 

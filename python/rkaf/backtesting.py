@@ -126,9 +126,11 @@ def backtest(
     model = copy.copy(model)
     table, _, times = model._prepare(data, exog)
     values, inputs = table[:, 0], table[:, 1:]
-    first = max(len(values) // 2, 1 + int(np.argmax(np.isfinite(values))))
+    first = max(len(values) // 2, 1 + int(np.argmax(np.r_[np.isfinite(values), True])))
     if first > len(values) - steps or np.isnan(values[first:]).all():
-        raise ValueError(f"the second half of the series must have values, and {steps} steps; it has {len(values)} in all")
+        raise ValueError(
+            f"the second half of the series must have values, and {steps} steps; it has {len(values)} in all"
+        )
     starts = np.unique(np.linspace(first, len(values) - steps, min(origins, len(values))).astype(int))
 
     # A missing input keeps its last value, as it does in learning.

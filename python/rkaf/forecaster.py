@@ -136,7 +136,14 @@ class Forecaster(Wrapper, native=_native.Forecaster):
             self.run(number[None], None if exog is None else with_gaps("exog", exog).reshape(1, -1))[0]
         )
 
-    def run(self, series: ArrayLike, exog: ArrayLike | None = None, *, return_scores: bool = False, progress: bool = False) -> Any:
+    def run(
+        self,
+        series: ArrayLike,
+        exog: ArrayLike | None = None,
+        *,
+        return_scores: bool = False,
+        progress: bool = False,
+    ) -> Any:
         """Take the next values, and return the one-step forecast made for each.
 
         series: shape (n_steps,). For a pandas Series the result is one too. Its index, if of dates,
@@ -147,7 +154,10 @@ class Forecaster(Wrapper, native=_native.Forecaster):
             in a gap.
         """
         table, offsets, times = self._prepare(series, exog)
-        results, given = self._learn(table, times, 1 + bool(return_scores), progress)[offsets], cast(Any, series)
+        results, given = (
+            self._learn(table, times, 1 + bool(return_scores), progress)[offsets],
+            cast(Any, series),
+        )
         columns = [np.ascontiguousarray(column) for column in results.T]
         if _is_pandas(series):
             columns = [type(given)(column, given.index, name=given.name) for column in columns]
@@ -197,7 +207,9 @@ class Forecaster(Wrapper, native=_native.Forecaster):
         columns = self._core.forecast(self._future(steps, exog), real("level", level))
         if (index := self._future_index(steps)) is not None:
             pandas = sys.modules["pandas"]
-            columns = [pandas.Series(column, index, name=name) for column, name in zip(columns, Forecast._fields)]
+            columns = [
+                pandas.Series(column, index, name=name) for column, name in zip(columns, Forecast._fields)
+            ]
         return Forecast(*columns)
 
     def quantiles(self, steps: int, quantiles: Sequence[float], *, exog: ArrayLike | None = None) -> Any:

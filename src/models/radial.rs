@@ -19,9 +19,18 @@ pub(super) fn evaluate(centers: &[Lanes], point: &[f64], gaussians: &mut [Lanes]
     }));
 }
 
-/// So many of the points, each drawn with a preference for those far from the ones before. They come
-/// coordinate by coordinate.
+/// Centres on so many of the points, which come coordinate by coordinate.
 pub(super) fn spread_centers(points: &[Vec<f64>], count: usize) -> Vec<Lanes> {
+    let chosen = spread_out(points, count);
+    let vectors = chosen.as_chunks::<LANES>().0;
+    points
+        .iter()
+        .flat_map(|axis| vectors.iter().map(|indices| Lanes(indices.map(|index| axis[index]))))
+        .collect()
+}
+
+/// The places of so many of the points, each drawn with a preference for those far from the ones before.
+pub(super) fn spread_out(points: &[Vec<f64>], count: usize) -> Vec<usize> {
     let len = points[0].len();
     let mut nearest = vec![f64::MAX; len];
     let mut squares = nearest.clone();
@@ -41,9 +50,5 @@ pub(super) fn spread_centers(points: &[Vec<f64>], count: usize) -> Vec<Lanes> {
         }
         chosen.push(favourite.1);
     }
-    let vectors = chosen.as_chunks::<LANES>().0;
-    points
-        .iter()
-        .flat_map(|axis| vectors.iter().map(|indices| Lanes(indices.map(|index| axis[index]))))
-        .collect()
+    chosen
 }

@@ -85,7 +85,7 @@ fn write_state(state: &State, exog: &[f64]) -> Result<Value> {
     super::plain::merged(common, own)
 }
 
-fn write_single(Single { lagged, intervals, echo, .. }: &Single) -> Result<Value> {
+fn write_single(Single { lagged, intervals, tainted, .. }: &Single) -> Result<Value> {
     let errors = intervals.lines.iter().zip(HORIZONS).map(|(line, horizon)| {
         let sizes = line
             .shape
@@ -103,7 +103,7 @@ fn write_single(Single { lagged, intervals, echo, .. }: &Single) -> Result<Value
         range: &lagged.range,
         error_scale: &intervals.lines[0].scale,
         errors: list(errors),
-        working: working(REVISION, record! { intervals: intervals, echo: echo }),
+        working: working(REVISION, record! { intervals: intervals, tainted: tainted }),
     }
 }
 
@@ -156,11 +156,11 @@ fn read_single(learned: Field, mut single: Single, age: u64) -> Result<Single> {
     let kept = learned.working(REVISION, |working| {
         let intervals: Intervals = working.get("intervals").read()?;
         ensure!(intervals.lines.len() == HORIZONS.len(), "the horizons have changed");
-        Ok((intervals, working.get("echo").within(SIZE).read()?))
+        Ok((intervals, working.get("tainted").read()?))
     })?;
-    (single.intervals, single.echo) = match kept {
+    (single.intervals, single.tainted) = match kept {
         Some(kept) => kept,
-        None => (intervals_of_sizes(learned)?, 0.0),
+        None => (intervals_of_sizes(learned)?, 0),
     };
     Ok(single)
 }
@@ -174,9 +174,9 @@ fn intervals_of_sizes(learned: Field) -> Result<Intervals> {
             let sizes = saved.get("sizes").within((0.0, RELATIVE.1)).numbers()?.into_iter().take(KEPT);
             *errors = sizes
                 .enumerate()
-                .flat_map(|(time, size)| [(time, scale * size), (time, -scale * size)])
+                .flat_map(|(time, size)| [scale * size, -scale * size].map(|error| (time * horizon, error)))
                 .collect();
         }
     }
-    Ok(Intervals::new(&errors, scale.max(f64::MIN_POSITIVE)))
+    Ok(Intervals::new(&errors, scale.max(f64::MIN_POSITIVE), None))
 }

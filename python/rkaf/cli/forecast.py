@@ -113,12 +113,17 @@ def new_steps(forecaster: Forecaster, series: Any) -> Any:
 
 def learn(forecaster: Forecaster, series: Any, options: argparse.Namespace) -> Forecaster:
     """The forecaster after the series. On the way it is scored on the second half."""
-    if min(half.count() for half in (series.iloc[: len(series) // 2], series.iloc[len(series) // 2 :])) < LEAST:
+    if (
+        min(half.count() for half in (series.iloc[: len(series) // 2], series.iloc[len(series) // 2 :]))
+        < LEAST
+    ):
         forecaster.run(series)
         tell("Too few new values for a backtest.")
         return forecaster
     steps = min(options.horizon, len(series) // 4)
-    result = backtest(forecaster, series, steps, level=options.level, origins=ORIGINS, progress=options.progress)
+    result = backtest(
+        forecaster, series, steps, level=options.level, origins=ORIGINS, progress=options.progress
+    )
     tell(repr(result))
     return result.model
 

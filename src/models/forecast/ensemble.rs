@@ -5,7 +5,7 @@ use super::cleaning::clean;
 use super::experts::{Ahead, Kind, choose_lags, taught};
 use super::history::History;
 use super::horizons::HORIZONS;
-use super::intervals::Intervals;
+use super::intervals::{DOUBT_OF_CONSTANT, Intervals};
 use super::lagged::Lagged;
 use super::panel::{Miss, Panel, backtest};
 use super::series::Series;
@@ -43,7 +43,7 @@ impl Ensemble {
         let declared = settings.periods.as_deref();
         let cleaned = clean(history, steps, declared.unwrap_or(&settings.calendar.periods));
         let series = Series::new(history, &cleaned.values, &settings.calendar, declared);
-        let kinds = Kind::all(steps, settings.expert());
+        let kinds = Kind::all(&series, settings.expert());
         let misses = backtest(&series, &kinds)?;
         let mut weights = Weights::new(&misses, &kinds);
 
@@ -53,33 +53,26 @@ impl Ensemble {
         };
         let mut errors: Vec<Vec<_>> = misses.iter().zip(HORIZONS).map(blended).collect();
         let by_slot = even_out_slots(&series, &mut errors);
-        let mut intervals = Intervals::new(&errors, fallback_error(&series));
-        errors[0].sort_by_key(|(time, _)| *time);
-        for &(time, error) in &errors[0] {
-            // The experts never saw the last shift, but it tells how little is known just after it.
-            let shift = cleaned.shift.filter(|&(at, _)| at == time).map(|(_, size)| {
-                series.transform.apply(cleaned.values[time] + size.abs()) - series.values[time]
-            });
-            intervals.follow(1, shift.unwrap_or(error), shift.is_some());
-        }
+        // The experts never saw the last shift, but it tells how little is known just after it.
+        let shift = cleaned.shift.map(|(time, size)| {
+            (time, series.transform.apply(cleaned.values[time] + size.abs()) - series.values[time])
+        });
+        let intervals = Intervals::new(&errors, fallback_error(&series), shift);
 
         let is_kept = |&expert: &usize| weights.is_used(expert) || matches!(kinds[expert], Kind::Filter(_));
         let kept: Vec<_> = (0..kinds.len()).filter(is_kept).collect();
         weights.select(&kept);
         let gap = series.is_observed.iter().rev().take_while(|is_observed| !**is_observed).count();
         let last = history.values[steps - 1];
-        let [low, high] = range(&cleaned.values);
+        let kept_values = history
+            .values
+            .iter()
+            .zip(&cleaned.values)
+            .filter(|(_, kept)| !kept.is_nan())
+            .map(|(given, _)| *given);
         Ok(Self {
             suspect: (gap > 0 && !last.is_nan()).then_some((steps - 1, last)),
-            // A shift may have moved the past below 0, and an outlier may have been there.
-            range: [
-                if range(&history.values[..steps])[0] >= 0.0 {
-                    low.max(0.0)
-                } else {
-                    low.min(-f64::MIN_POSITIVE)
-                },
-                high,
-            ],
+            range: range(&kept_values.collect::<Vec<_>>()),
             panel: Panel::fit(series, steps, &kept.iter().map(|&expert| kinds[expert]).collect::<Vec<_>>())?,
             weights,
             intervals,
@@ -215,10 +208,10 @@ fn even_out_slots(series: &Series, errors: &mut [Vec<(usize, f64)>]) -> Vec<f64>
     sizes
 }
 
-/// A series that has shown no error may yet have one as great as its changes, or as its level if it has none.
+/// A series that has shown no error may yet have one as great as its changes, or as part of its level if it has none.
 /// The longer it has been, the less likely that is.
 fn fallback_error(series: &Series) -> f64 {
     let change =
         series.values.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum::<f64>() / series.len() as f64;
-    (if change > 1e-9 { change } else { 0.5 }) / series.len() as f64
+    (if change > 1e-9 { change } else { DOUBT_OF_CONSTANT }) / series.len() as f64
 }

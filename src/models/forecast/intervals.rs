@@ -27,6 +27,10 @@ const CLIP: f64 = 6.0;
 /// The recent scale counts in full one step ahead, and as its root far beyond this horizon. It is never below that.
 const HALF_LIFE: f64 = 24.0;
 const CALMEST: f64 = 0.1;
+/// The share of its level by which a lone value is expected to be off.
+pub(super) const DOUBT_OF_CONSTANT: f64 = 0.1;
+/// Errors below this share of the fallback are none.
+const ROUNDING: f64 = 1e-9;
 /// Beyond these log-odds a chance is 0 or 1.
 const CERTAIN: f64 = 700.0;
 
@@ -35,7 +39,7 @@ const CERTAIN: f64 = 700.0;
 pub(crate) struct Line {
     /// Their mean size.
     pub scale: f64,
-    /// Over their own mean size, in rising order.
+    /// Over their own mean size and the recent scale of their time, in rising order.
     pub shape: Vec<f64>,
     /// The independent errors that they are worth.
     pub worth: f64,
@@ -51,6 +55,18 @@ pub(crate) struct Intervals {
 
 fn log_odds(chance: f64) -> f64 {
     (chance / (1.0 - chance)).ln()
+}
+
+/// The factor that this `recent` scale puts on errors at a horizon.
+fn widening(recent: f64, horizon: usize) -> f64 {
+    recent.max(CALMEST).powf(0.5 + 0.5 * HALF_LIFE / (HALF_LIFE + horizon as f64 - 1.0))
+}
+
+/// How many independent errors these are worth, going by how often each has the sign of the one before. That
+/// is all of them where a forecast misses only the noise.
+fn uncorrelated(errors: &[(usize, f64)]) -> f64 {
+    let turns = errors.windows(2).filter(|pair| pair[0].1 * pair[1].1 < 0.0).count() as f64;
+    (2.0 * turns).powi(2).min((errors.len() as f64).powi(2)) / (errors.len() as f64 + PRIOR_WORTH.1)
 }
 
 impl Line {
@@ -80,20 +96,47 @@ impl Line {
 }
 
 impl Intervals {
-    /// From the errors at each of the [`HORIZONS`], with their times. If there are none to speak of, one step's
-    /// have the `fallback` size.
-    pub fn new(errors: &[Vec<(usize, f64)>], fallback: f64) -> Self {
+    /// From the errors at each of the [`HORIZONS`], each with its time. If there are none to speak of, one step's
+    /// have the `fallback` size. The time and size of a `shift` that they do not show count among the recent ones.
+    pub fn new(errors: &[Vec<(usize, f64)>], fallback: f64, shift: Option<(usize, f64)>) -> Self {
+        let usual = |errors: &[(usize, f64)]| {
+            let size = errors.iter().map(|(_, error)| error.abs()).sum::<f64>() / errors.len().max(1) as f64;
+            if size > ROUNDING * fallback { size } else { 0.0 }
+        };
         let line = |(errors, horizon): (&Vec<(usize, f64)>, usize)| {
-            let scale = errors.iter().map(|(_, error)| error.abs()).sum::<f64>() / errors.len().max(1) as f64;
-            let scale = if scale > 1e-9 * fallback { scale } else { 0.0 };
-            let mut all: Vec<_> =
-                errors.iter().filter(|_| scale > 0.0).map(|(_, error)| error / scale).collect();
+            let overlapping = worth(errors.iter().map(|(time, _)| *time), horizon);
+            Line { scale: usual(errors), shape: Vec::new(), worth: overlapping.max(uncorrelated(errors)) }
+        };
+        let mut intervals = Self { lines: errors.iter().zip(HORIZONS).map(line).collect(), recent: 1.0 };
+        intervals.smooth_scales(fallback);
+
+        // Each error is measured by the recent scale that its forecast would have had.
+        let mut one_step = errors[0].clone();
+        one_step.sort_by_key(|(time, _)| *time);
+        let mut recents = vec![1.0];
+        for &(time, error) in &one_step {
+            let shift = shift.filter(|&(at, _)| at == time).map(|(_, size)| size);
+            intervals.follow(1, shift.unwrap_or(error), shift.is_some());
+            recents.push(intervals.recent);
+        }
+        for (line, (errors, horizon)) in intervals.lines.iter_mut().zip(errors.iter().zip(HORIZONS)) {
+            let size = usual(errors);
+            let measured = |&(time, error): &(usize, f64)| {
+                error
+                    / size
+                    / widening(recents[one_step.partition_point(|(at, _)| at + horizon <= time)], horizon)
+            };
+            let mut all: Vec<_> = errors.iter().filter(|_| size > 0.0).map(measured).collect();
             all.sort_unstable_by(f64::total_cmp);
             let count = all.len().min(KEPT);
-            let shape = (0..count).map(|rank| all[rank * (all.len() - 1) / (count - 1).max(1)]).collect();
-            Line { scale, shape, worth: worth(errors.iter().map(|(time, _)| *time), horizon) }
-        };
-        let mut lines: Vec<_> = errors.iter().zip(HORIZONS).map(line).collect();
+            line.shape = (0..count).map(|rank| all[rank * (all.len() - 1) / (count - 1).max(1)]).collect();
+        }
+        intervals
+    }
+
+    /// Draws each scale towards what the nearer horizons foretell, and so fills in those that are 0.
+    fn smooth_scales(&mut self, fallback: f64) {
+        let lines = &mut self.lines;
         let first = lines.iter().position(|line| line.scale > 0.0);
         let first_scale = first.map_or(fallback, |place| lines[place].scale);
         let mut growth = GROWTH;
@@ -111,7 +154,6 @@ impl Intervals {
             let shown = ((line.scale / before).ln() / ratio.ln()).clamp(0.0, 1.0);
             growth += 0.5 * trust * (shown - growth);
         }
-        Self { lines, recent: 1.0 }
     }
 
     /// The mean size of an error at this horizon, before the recent errors have their say.
@@ -127,8 +169,7 @@ impl Intervals {
     /// The error at a horizon as a function of the log-odds of not exceeding it.
     fn errors(&self, horizon: usize) -> impl Fn(f64) -> f64 {
         let (before, after, way) = locate(horizon);
-        let say = 0.5 + 0.5 * HALF_LIFE / (HALF_LIFE + horizon as f64 - 1.0);
-        let scale = self.scale(horizon) * self.recent.max(CALMEST).powf(say);
+        let scale = self.scale(horizon) * widening(self.recent, horizon);
         move |odds| {
             let [near, far] = [before, after].map(|place| self.lines[place].quantile(odds));
             scale * (near + way.min(1.0) * (far - near))

@@ -5,10 +5,11 @@ use crate::models::radial;
 use crate::simd::{LANES, Lanes, dot, numbers};
 use crate::stats::Spread;
 
-/// The most rows that are learned from, that centres are drawn from, and that judge the penalties.
+/// The most rows that are learned from, and that judge the penalties.
 const ROWS: usize = 4096;
-const CANDIDATES: usize = 768;
 const JUDGES: usize = 192;
+/// Each centre is drawn from so many rows.
+const CANDIDATES: usize = 6;
 /// There is a centre for so many rows at most, and one of so many rows is held out.
 const ROWS_PER_CENTER: usize = 4;
 pub(super) const HELD_OUT: usize = 4;
@@ -106,11 +107,14 @@ impl Ridge {
         let count = centers.min(times.len() / ROWS_PER_CENTER) / LANES * LANES;
         let gaussians = match count {
             0 => Gaussians::default(),
-            _ => Gaussians::new(points_at(&thinned(&times, CANDIDATES), &read), count, width),
+            _ => Gaussians::new(points_at(&thinned(&times, CANDIDATES * count), &read), count, width),
         };
         let mut row = Row::default();
         read(*times.get(HELD_OUT)?, &mut row);
         let (unknowns, sides) = (count + row.linear.len(), row.targets.len());
+        if unknowns == 0 {
+            return None;
+        }
         let mut visit = |times: &[usize], look: &mut dyn FnMut(&[&[f64]])| {
             for &time in times {
                 row.clear();

@@ -186,7 +186,11 @@ impl Signal<'_> {
             }
             let profiles =
                 seasons.iter().map(|&season| (season, Signal { values: &rest, ..self }.profile(season)));
-            let Some((season, profile)) = profiles.max_by(|a, b| a.1.gain.total_cmp(&b.1.gain)) else {
+            // Until the clock has changed nothing tells the two apart, and most series follow it.
+            let merit = |(season, profile): &(Season, Profile)| {
+                profile.gain * if let Season::Clock(_) = season { 1.0 + 1e-6 } else { 1.0 }
+            };
+            let Some((season, profile)) = profiles.max_by(|a, b| merit(a).total_cmp(&merit(b))) else {
                 continue;
             };
             let needed = if is_expected { EXPECTED } else { UNEXPECTED.0 + UNEXPECTED.1 / cycles.powi(2) };
@@ -196,6 +200,12 @@ impl Signal<'_> {
             }
         }
         found
+    }
+
+    /// Whether one of these seasons is the calendar's, and beyond doubt.
+    pub fn is_driven(self, seasons: &[Season]) -> bool {
+        let mut expected = seasons.iter().filter(|season| self.calendar.periods.contains(&season.period()));
+        expected.any(|&season| self.profile(season).score > 2.0 * UNEXPECTED.0)
     }
 
     /// The profile of each season in turn, and the values without them.

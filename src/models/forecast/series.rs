@@ -4,7 +4,7 @@ use super::calendar::{Calendar, Season};
 use super::cleaning::fill_gaps;
 use super::history::History;
 use super::seasons::Signal;
-use super::transform::Transform;
+use super::transform::{Transform, is_intermittent};
 use crate::stats::Spread;
 
 #[derive(Clone, Debug)]
@@ -19,6 +19,7 @@ pub(super) struct Series {
     pub exog: Vec<f64>,
     pub columns: usize,
     pub transform: Transform,
+    pub is_intermittent: bool,
     /// The shortest first.
     pub seasons: Vec<Season>,
     pub calendar: Calendar,
@@ -41,8 +42,11 @@ impl Series {
         if is_observed.contains(&false) {
             // A gap keeps its seasons, and only the rest is drawn straight.
             let (_, adjusted) = Signal { values: &values, ..signal }.decompose(&seasons);
-            let mut rest: Vec<_> =
-                adjusted.iter().zip(cleaned).map(|(rest, given)| rest + 0.0 * given).collect();
+            let mut rest: Vec<_> = adjusted
+                .iter()
+                .zip(cleaned)
+                .map(|(&rest, given)| if given.is_nan() { f64::NAN } else { rest })
+                .collect();
             fill_gaps(&mut rest);
             (0..values.len()).for_each(|time| values[time] += rest[time] - adjusted[time]);
         }
@@ -55,6 +59,7 @@ impl Series {
             values,
             is_observed,
             transform,
+            is_intermittent: is_intermittent(&filled),
             seasons,
         }
     }
@@ -73,7 +78,7 @@ impl Series {
         season.slot(&self.calendar, self.start + time as u64)
     }
 
-    /// The times from `first` to `last` that follow an observed value, and have one within so many `steps`.
+    /// The times from `first` to `last` that follow an observed value, and have another within so many `steps`.
     pub fn origins(&self, first: usize, last: usize, steps: usize) -> Vec<usize> {
         let is_origin =
             |&time: &usize| self.is_observed[time - 1] && self.is_observed[time..][..steps].contains(&true);

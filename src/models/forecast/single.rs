@@ -4,14 +4,17 @@
 
 use super::history::{History, last_due};
 use super::horizons::{HORIZONS, trial_length};
-use super::intervals::Intervals;
+use super::intervals::{DOUBT_OF_CONSTANT, Intervals};
 use super::lagged::Lagged;
+use super::transform::range;
 use super::{OUTLYING, Outlook, Step};
 use crate::error::Result;
 use crate::models::Model;
 
 /// The steps that the copy learns, of which it forecasts the later half.
 const BACKTESTED: usize = 2048;
+/// A filter's forecasts cost more than an expert's, so it makes this many times fewer long ones.
+const DEARNESS: usize = 4;
 const BACKTESTS_PER_DOUBLING: u64 = 2;
 
 #[derive(Clone, Debug)]
@@ -19,14 +22,14 @@ pub(crate) struct Single {
     pub lagged: Lagged,
     pub history: History,
     pub intervals: Intervals,
-    /// What is left of the last outlier's error. While it is among the lags, errors that great are no news.
-    pub echo: f64,
+    /// The steps for which the last outlier is still among the lags, and so spoils the forecasts.
+    pub tainted: usize,
 }
 
 impl Single {
     pub fn new(template: &Model, lags: usize, history: History) -> Self {
-        let intervals = Intervals::new(&vec![Vec::new(); HORIZONS.len()], 1.0);
-        Self { lagged: Lagged::new(template, lags, history.columns), history, intervals, echo: 0.0 }
+        let intervals = Intervals::new(&vec![Vec::new(); HORIZONS.len()], 1.0, None);
+        Self { lagged: Lagged::new(template, lags, history.columns), history, intervals, tainted: 0 }
     }
 
     /// Whether the next step needs no backtest.
@@ -59,16 +62,18 @@ impl Single {
         let (horizon, is_first) = (self.lagged.gap + 1, self.lagged.age == 0);
         let mut step = Step { guess: 0.0, score: if is_first { 1.0 } else { f64::NAN } };
         self.lagged.forecast(exog, std::slice::from_mut(&mut step.guess));
+        let [low, high] = range(&self.lagged.inputs[..self.lagged.lags()]);
         self.lagged.take(if value.is_nan() { step.guess } else { value }, !value.is_nan(), exog)?;
         self.history.push(value, exog);
+        let is_tainted = self.tainted > 0;
+        self.tainted = self.tainted.saturating_sub(1);
         if !value.is_nan() && !is_first {
-            let error = value - step.guess;
-            let news = (error.abs() - 2.0 * self.echo).max(0.0).copysign(error);
+            // A spoiled forecast is no guide, so the range of the lags stands in for it.
+            let news = value - if is_tainted { value.clamp(low, high) } else { step.guess };
             step.score = self.intervals.score(horizon, news, most.max(OUTLYING));
-            self.intervals.follow(horizon, error, error.abs() > 0.5 * self.echo && self.echo > 0.0);
-            self.echo = if step.score < OUTLYING { error.abs() } else { self.echo };
+            self.intervals.follow(horizon, value - step.guess, is_tainted);
+            self.tainted = if step.score < OUTLYING { self.lagged.lags() } else { self.tainted };
         }
-        self.echo = crate::simd::flush(self.echo * (1.0 - 0.5 / self.lagged.lags() as f64));
         if let Some(intervals) = intervals {
             self.intervals = intervals;
         }
@@ -91,8 +96,8 @@ impl Single {
         let (mut errors, mut path) = (vec![Vec::new(); HORIZONS.len()], Vec::new());
         for origin in first..steps {
             let is_scored = origin >= scored && copy.gap == 0;
-            let length = trial_length(history.start + origin as u64, BACKTESTED / 2).min(steps - origin);
-            let length = if steps < BACKTESTED / 8 { (8 * length).min(steps - origin) } else { length };
+            let length =
+                trial_length(history.start + origin as u64, DEARNESS * (steps - scored)).min(steps - origin);
             path.resize(if is_scored { length } else { 1 }, 0.0);
             let value = history.values[origin];
             if is_scored || value.is_nan() {
@@ -113,8 +118,6 @@ impl Single {
             .into_iter()
             .find(|size| (1e-290..f64::MAX).contains(size))
             .unwrap_or(1.0);
-        let mut intervals = Intervals::new(&errors, 0.5 * size / steps as f64);
-        errors[0].iter().for_each(|&(_, error)| intervals.follow(1, error, false));
-        Ok(Some(intervals))
+        Ok(Some(Intervals::new(&errors, DOUBT_OF_CONSTANT * size / steps as f64, None)))
     }
 }

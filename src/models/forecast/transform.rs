@@ -5,9 +5,13 @@ use crate::stats::Spread;
 
 /// The root serves most positive series. Another power must raise the log-likelihood of each change by the first
 /// of these, and that of all by the second.
-const EVIDENCE: (f64, f64) = (0.05, 10.0);
+const EVIDENCE: (f64, f64) = (0.05, 18.0);
+/// Changes count as at least this share of their mean, so that none is 0.
+const FINEST: f64 = 0.01;
 /// Within this ratio of the greatest value to the least, all powers are alike.
 const NARROW: f64 = 1.2;
+/// A series with a greater share of zeros is intermittent.
+const INTERMITTENT: f64 = 0.6;
 /// No forecast lies further beyond the values so far than this many times their range.
 const REACH: f64 = 100.0;
 
@@ -45,7 +49,7 @@ impl Power {
     /// The one under which the size of a change over `lag` steps depends least on the level before it.
     fn for_values(values: &[f64], lag: usize) -> Self {
         let [low, high] = range(values);
-        if low < 0.0 || high <= NARROW * low {
+        if low < 0.0 || high <= NARROW * low || is_intermittent(values) {
             return Self::One;
         }
         let lag = if values.len() >= 4 * lag { lag } else { 1 };
@@ -54,14 +58,17 @@ impl Power {
         let pair =
             |t: usize| ((values[t] - values[t - lag]).abs() / high, (values[t - 2 * lag] + floor) / high);
         let pairs: Vec<_> = (2 * lag..values.len()).map(pair).collect();
-        let logs: f64 = pairs.iter().map(|(_, level)| level.ln()).sum();
+        let (count, least) =
+            (pairs.len() as f64, FINEST * pairs.iter().map(|(change, _)| change).sum::<f64>());
         // With zeros a root would lower the mean, so there it must earn its place.
         let usual = if low > 0.0 { 0.5 } else { 0.0 };
+        // The sizes are taken as gamma distributed. Their dispersion is the log of their mean over their geometric mean.
         let cost = |exponent: f64| {
-            let sizes: f64 = pairs.iter().map(|(change, level)| change / level.powf(exponent)).sum();
-            pairs.len() as f64 * (sizes + 1e-12).ln()
-                + exponent * logs
-                + 2.0 * (exponent - usual).abs() * (EVIDENCE.0 * pairs.len() as f64 + EVIDENCE.1)
+            let sizes = pairs.iter().map(|(change, level)| (change + least / count) / level.powf(exponent));
+            let dispersion =
+                (sizes.clone().sum::<f64>() / count).ln() - sizes.map(f64::ln).sum::<f64>() / count;
+            let evidence = 2.0 * (exponent - usual).abs() * (EVIDENCE.0 * count + EVIDENCE.1);
+            0.5 * count * (dispersion + 1e-9).ln() + evidence
         };
         let powers = [(Self::One, 0.0), (Self::Root, 0.5), (Self::Log(0.5 * low), 1.0)];
         let allowed = powers[..if low > 0.0 { 3 } else { 2 }].iter();
@@ -96,6 +103,11 @@ impl Transform {
         let reach = if let Power::One = self.power { f64::MAX } else { REACH * (high - low) };
         value.min(high + reach).max(if low >= 0.0 { 0.0 } else { low - reach })
     }
+}
+
+/// Whether the values are mostly 0. They are then best forecast by a plain and slow mean.
+pub(super) fn is_intermittent(values: &[f64]) -> bool {
+    values.iter().filter(|&&value| value == 0.0).count() as f64 > INTERMITTENT * values.len() as f64
 }
 
 /// The least and the greatest of the values that are not NaN.

@@ -9,7 +9,7 @@ use crate::stats::Blend;
 /// The independent errors after which half of their correlations are believed, and half of the priors.
 const CREDENCE: f64 = 14.0;
 /// The errors of one scored horizon count this much at the next.
-const NEIGHBOR: f64 = 0.6;
+const NEIGHBOR: f64 = 0.5;
 /// An expert with less weight than this is left out.
 const LEAST_WEIGHT: f64 = 0.03;
 

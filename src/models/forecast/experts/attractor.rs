@@ -3,29 +3,40 @@
 //! Embeddings are ranked by forecasts from held-out origins: many on few rows, and then the better ones on more.
 //! The forecast is the median of the best.
 
+use std::cell::LazyCell;
+
 use super::{Ahead, Expert, feed_back};
 use crate::linalg::Gram;
 use crate::models::forecast::ridge::{Gaussians, HELD_OUT, Ridge, Row, points_at, thinned};
 use crate::models::forecast::series::Series;
 use crate::models::forecast::transform::range;
+use crate::models::radial;
 use crate::simd::LANES;
 use crate::stats::median;
 
 /// The values in an embedding, and the steps between them.
 const EMBEDDINGS: [(usize, usize); 10] =
     [(2, 1), (4, 1), (8, 1), (16, 1), (6, 2), (12, 2), (6, 4), (14, 4), (5, 8), (10, 8)];
-/// The kernel's widths, with the first for the first round, and the penalties.
+/// The kernel's widths, with the first for the first round, and the penalties of an interpolation.
 const WIDTHS: [f64; 3] = [0.7, 0.35, 1.6];
 const PENALTIES: [f64; 5] = [1e-10, 1e-7, 1e-5, 1e-3, 1e-1];
-/// The rows of the first round, of the second or a lone member, and of several members.
+/// The rows of an interpolation in the first round, in the second, and for the members.
 const ROWS: [usize; 3] = [160, 320, 512];
+/// The members of a long series have up to this many. Each is then drawn from so many, to give rare states a share.
+const MOST_ROWS: usize = 1024;
+const CANDIDATES: usize = 4;
+/// A regression has a centre for so many of those rows, and these penalties.
+const ROWS_PER_CENTER: usize = 2;
+const SMOOTHING: [[f64; 2]; 3] = [[1e-10, 1e-8], [1e-7, 1e-6], [1e-4, 1e-4]];
 /// The embeddings that go on to the second round, and the members.
 const FINALISTS: usize = 4;
-const MEMBERS: usize = 5;
-/// There is a second round only if the series is nearly deterministic, so that less than this penalty is best.
+const MEMBERS: usize = 7;
+/// The first round tells whether a series is nearly deterministic, so that less than this penalty is best.
 const NOISY: f64 = 1e-2;
-/// The held-out origins, and the steps forecast from each.
-const TRIALS: (usize, usize) = (12, 60);
+/// The fewest and the most held-out origins. So many steps are forecast from each, and checked after every so many.
+const ORIGINS: (usize, usize) = (16, 64);
+const LENGTH: usize = 96;
+const CHECKED: usize = 12;
 /// A forecast stays within this share of the range beyond it.
 const MARGIN: f64 = 0.25;
 
@@ -39,7 +50,8 @@ struct Embedding {
 #[derive(Clone, Debug)]
 struct Member {
     embedding: Embedding,
-    penalty: f64,
+    /// That of an interpolation; `None` for a regression.
+    penalty: Option<f64>,
     ridge: Ridge,
     range: [f64; 2],
 }
@@ -61,32 +73,46 @@ impl Embedding {
         row.point.extend(past.iter().rev().step_by(self.spacing).take(self.lags));
     }
 
-    /// A member for each penalty, with a centre on each of so many `rows` from the first `steps`.
-    fn fit(self, series: &Series, steps: usize, rows: usize, penalties: &[f64]) -> Vec<Member> {
+    /// A member for each of the `penalties`, from the first `steps`. An interpolation has a centre on each of so
+    /// many `rows`, which suits exact values. A regression averages the noise over all rows.
+    fn fit(self, series: &Series, steps: usize, rows: usize, penalties: &[Option<f64>]) -> Vec<Member> {
         let (values, stride) = (&series.values[..steps], self.stride());
-        let mut times = series.origins(self.span(), steps.saturating_sub(stride), 1);
-        times = thinned(&times, rows.min(times.len()) / LANES * LANES);
-        if times.is_empty() {
+        let all = series.origins(self.span(), steps.saturating_sub(stride), 1);
+        let count = rows.min(all.len()) / LANES * LANES;
+        if count == 0 {
             return Vec::new();
         }
-        let read = |time: usize, row: &mut Row| self.read(&values[..time], row);
-        let gaussians = Gaussians::new(points_at(&times, read), times.len(), self.width);
-        let (mut row, mut matrix) = (Row::default(), Vec::new());
-        for &time in &times {
-            row.clear();
-            read(time, &mut row);
-            matrix.extend_from_slice(gaussians.at(&mut row));
-        }
-        let changes =
-            |step: usize| times.iter().map(|&time| values[time + step] - values[time - 1]).collect();
-        let (gram, range) =
-            (Gram::of_equations(&matrix, &(0..stride).map(changes).collect::<Vec<_>>()), range(values));
-        let member = |&penalty: &f64| {
-            let ridge = Ridge {
-                gaussians: gaussians.clone(),
-                weights: gram.solve(&vec![penalty; times.len()], &[])?,
+        let read = |time: usize, row: &mut Row| {
+            self.read(&values[..time], row);
+            row.targets.extend(values[time..][..stride].iter().map(|value| value - values[time - 1]));
+        };
+        let equations = LazyCell::new(|| {
+            let mut times = thinned(&all, if all.len() > MOST_ROWS { CANDIDATES * count } else { count });
+            if times.len() > count {
+                times = radial::spread_out(&points_at(&times, read), count)
+                    .iter()
+                    .map(|&place| times[place])
+                    .collect();
+            }
+            let gaussians = Gaussians::new(points_at(&times, read), times.len(), self.width);
+            let (mut row, mut matrix, mut sides) = (Row::default(), Vec::new(), vec![Vec::new(); stride]);
+            for &time in &times {
+                row.clear();
+                read(time, &mut row);
+                matrix.extend_from_slice(gaussians.at(&mut row));
+                sides.iter_mut().zip(&row.targets).for_each(|(side, &target)| side.push(target));
+            }
+            (gaussians, Gram::of_equations(&matrix, &sides))
+        });
+        let member = |&penalty: &Option<f64>| {
+            let ridge = match penalty {
+                Some(penalty) => {
+                    let (gaussians, gram) = &*equations;
+                    Ridge { gaussians: gaussians.clone(), weights: gram.solve(&vec![penalty; count], &[])? }
+                }
+                None => Ridge::fit(&all, read, (rows / ROWS_PER_CENTER, self.width), &SMOOTHING)?.0,
             };
-            Some(Member { embedding: self, penalty, ridge, range })
+            Some(Member { embedding: self, penalty, ridge, range: range(values) })
         };
         penalties.iter().filter_map(member).collect()
     }
@@ -105,12 +131,16 @@ impl Member {
         });
     }
 
-    /// The mean logarithm of its error from each origin, so that one lost path does not decide.
+    /// The sum of the logarithms of its errors up to each check, so that one lost path does not decide.
     fn loss(&self, values: &[f64], origins: &[usize], path: &mut [f64]) -> f64 {
         let loss = |&origin: &usize| {
             self.forecast(&values[..origin], path);
-            (path.iter().zip(&values[origin..]).map(|(ours, truth)| (ours - truth).abs()).sum::<f64>() + 1e-9)
-                .ln()
+            let mut sum = 1e-9;
+            let sums = path.iter().zip(&values[origin..]).map(|(ours, truth)| {
+                sum += (ours - truth).abs();
+                sum
+            });
+            sums.skip(CHECKED - 1).step_by(CHECKED).map(f64::ln).sum::<f64>()
         };
         origins.iter().map(loss).sum()
     }
@@ -118,10 +148,11 @@ impl Member {
 
 impl Attractor {
     pub fn fit(series: &Series, steps: usize) -> Option<Self> {
-        let (cut, horizon) = (steps - steps / HELD_OUT, TRIALS.1.min(steps / 8).max(1));
-        let origins = thinned(&series.origins(cut, steps - horizon, 1), TRIALS.0);
+        let (cut, horizon) = (steps - steps / HELD_OUT, LENGTH.min(steps / 8).max(1));
+        let origins =
+            thinned(&series.origins(cut, steps - horizon, 1), (steps / LENGTH).clamp(ORIGINS.0, ORIGINS.1));
         let mut path = vec![0.0; horizon];
-        let mut ranked = |embeddings: &[Embedding], rows: usize, penalties: &[f64]| {
+        let mut ranked = |embeddings: &[Embedding], rows: usize, penalties: &[Option<f64>]| {
             let members = embeddings.iter().flat_map(|embedding| embedding.fit(series, cut, rows, penalties));
             let mut losses: Vec<_> =
                 members.map(|member| (member.loss(&series.values, &origins, &mut path), member)).collect();
@@ -131,22 +162,20 @@ impl Attractor {
         let embeddings = EMBEDDINGS.map(|(lags, spacing)| Embedding { lags, spacing, width: WIDTHS[0] });
         let embeddings: Vec<_> =
             embeddings.into_iter().filter(|embedding| 4 * embedding.span() <= cut).collect();
-        let mut best = ranked(&embeddings, ROWS[0], &[PENALTIES[2], PENALTIES[4]]);
-        // A season of the calendar comes from outside the system, and is what makes the series look deterministic.
-        let is_driven =
-            series.seasons.iter().any(|season| series.calendar.periods.contains(&season.period()));
-        let is_noisy = best.first()?.1 > NOISY || is_driven;
-        let (mut members, mut rows) = (1, ROWS[1]);
-        if !is_noisy {
-            best.retain(|(_, penalty)| *penalty < NOISY);
-            let finalists = best.iter().take(FINALISTS);
-            let variants =
-                finalists.flat_map(|&(embedding, _)| WIDTHS.map(|width| Embedding { width, ..embedding }));
-            best = ranked(&variants.collect::<Vec<_>>(), ROWS[1], &PENALTIES[..4]);
-            (members, rows) = (MEMBERS, ROWS[2]);
-        }
-        let fit = |(embedding, penalty): &(Embedding, f64)| embedding.fit(series, steps, rows, &[*penalty]);
-        Some(Self(best.iter().flat_map(fit).take(members).collect())).filter(|found| !found.0.is_empty())
+        let mut best = ranked(&embeddings, ROWS[0], &[Some(PENALTIES[2]), Some(PENALTIES[4])]);
+        let is_exact = best.first()?.1 < Some(NOISY);
+        // A regression differs from an interpolation only where there are more rows than that takes.
+        let mut penalties: Vec<_> = PENALTIES[..4].iter().filter(|_| is_exact).copied().map(Some).collect();
+        penalties.extend((!is_exact || cut > MOST_ROWS).then_some(None));
+        let finalists =
+            best.iter().filter(|(_, penalty)| (*penalty < Some(NOISY)) == is_exact).take(FINALISTS);
+        let variants =
+            finalists.flat_map(|&(embedding, _)| WIDTHS.map(|width| Embedding { width, ..embedding }));
+        best = ranked(&variants.collect::<Vec<_>>(), ROWS[1], &penalties);
+        let rows = (steps / 3).clamp(ROWS[2], MOST_ROWS);
+        let fit =
+            |(embedding, penalty): &(Embedding, Option<f64>)| embedding.fit(series, steps, rows, &[*penalty]);
+        Some(Self(best.iter().flat_map(fit).take(MEMBERS).collect())).filter(|found| !found.0.is_empty())
     }
 }
 

@@ -73,11 +73,18 @@ pub(super) enum Kind<'a> {
 }
 
 impl<'a> Kind<'a> {
-    /// Those that a series of so many `steps` can bear.
-    pub fn all(steps: usize, filter: Option<&'a Model>) -> Vec<Self> {
+    /// Those that a series can bear. One that the calendar drives is no autonomous system, and has no attractor.
+    pub fn all(series: &Series, filter: Option<&'a Model>) -> Vec<Self> {
+        let steps = series.len();
         let mut kinds: Vec<_> = smoother::TRENDS.map(Self::Smoother).into();
         kinds.extend((steps >= LEAST_STEPS.0).then_some(Self::Autoregression));
-        kinds.extend([Self::Direct, Self::Attractor].into_iter().filter(|_| steps >= LEAST_STEPS.1));
+        if steps >= LEAST_STEPS.1 {
+            kinds.push(Self::Direct);
+            kinds.extend((!series.signal(steps).is_driven(&series.seasons)).then_some(Self::Attractor));
+        }
+        kinds.retain(|kind| {
+            !series.is_intermittent || matches!(kind, Self::Smoother(Trend::Level | Trend::Reverting))
+        });
         kinds.extend(filter.map(Self::Filter));
         kinds
     }
