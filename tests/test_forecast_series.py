@@ -111,6 +111,7 @@ def test_what_was_never_negative_stays_so(rng):
     y = rng.poisson(np.linspace(40, 1, 120))
     for forecaster in (rkaf.Forecaster(), rkaf.Forecaster(rkaf.NLMS(), lags=2)):
         assert forecaster.fit(y).quantiles(60, [0.001, 0.5]).min() >= 0
+        assert forecaster.fit(np.linspace(100, 1, 100)).forecast(20).mean.min() >= 0
 
 
 @pytest.mark.parametrize("first", [3, 40, 200])
@@ -142,3 +143,45 @@ def test_a_shift_is_followed_and_widens_the_intervals_for_a_while(rng, since):
 def test_a_chaotic_flow_is_followed_far_ahead():
     y = rkaf.datasets.mackey_glass(1100)
     assert rmse(ahead(y, 60).mean, y[-60:]) < 0.3 * y.std()
+
+
+@pytest.mark.parametrize(("n", "promotions", "lag"), [(100, 3, 0), (400, 30, 0), (400, 4, 2)])
+def test_great_spikes_that_an_input_marks_are_learned(rng, n, promotions, lag):
+    exog = np.zeros(n + 3)
+    exog[[*rng.choice(n - 3, promotions, replace=False), n]] = 1
+    y = 100 + 50 * np.roll(exog, lag) + rng.normal(size=n + 3)
+    assert rmse(ahead(y, 3, exog).mean, y[-3:]) < 5
+
+
+@pytest.mark.parametrize(("length", "since"), [(2, 1), (2, 3), (5, 30), (20, 30)])
+def test_a_glitch_is_forgotten_when_it_ends(rng, length, since):
+    y = 10 + rng.normal(size=200 + length + since)
+    y[200 : 200 + length] = 9999
+    assert_allclose(rkaf.Forecaster().fit(y).forecast(6).mean, 10, atol=3)
+
+
+@pytest.mark.parametrize("since", [1, 2])
+def test_a_trend_goes_on_through_a_gap(rng, since):
+    y = 100 + np.arange(361.0 + since) + 0.3 * rng.normal(size=361 + since)
+    y[300:360] = np.nan
+    assert ahead(y, 1).mean[0] == pytest.approx(y[-1], abs=2)
+
+
+def test_two_demands_are_no_outliers():
+    (mean,), _, (upper,) = rkaf.Forecaster().fit([0] * 20 + [5] + [0] * 20 + [7] + [0] * 20).forecast()
+    assert 0.1 < mean < 0.4 < upper
+
+
+def test_swings_fall_with_the_level(rng):
+    y = np.where(np.arange(218) < 200, 1000, 10) * (1 + wave(218, 12, 0.1)) * rng.normal(1, 0.01, 218)
+    assert_allclose(ahead(y, 12).mean, y[-12:], rtol=0.15)
+
+
+def test_resets_that_recur_are_forecast(rng):
+    y = np.arange(510) % 100 + rng.normal(size=510)
+    assert rmse(ahead(y, 20).mean, y[-20:]) < 15
+
+
+@pytest.mark.parametrize("y", [3.0 ** np.arange(12), np.r_[[5] * 100, 6:10]], ids=["tripling", "ramp"])
+def test_a_rise_is_no_series_of_outliers(y):
+    assert rkaf.Forecaster().fit(y).forecast().mean[0] >= y[-1] - 0.5

@@ -162,6 +162,7 @@ def test_an_outlier_is_flagged_and_does_no_lasting_harm():
         pd.date_range("2021-02-20", periods=66, freq="D", tz="Europe/Paris"),
         pd.date_range("2021-10-28 13:00", periods=66, freq="h", tz="Europe/Paris"),
         pd.period_range("2021-01", periods=66, freq="M", name="month"),
+        pd.period_range("1659-01", periods=66, freq="M"),
         pd.Index(range(1900, 2230, 5)),
     ],
     ids=lambda index: str(getattr(index, "freqstr", "numbers")),
@@ -259,3 +260,9 @@ def test_other_threads_run_during_a_fit():
     sys.setswitchinterval(interval)
     thread.join()
     assert after > before
+
+
+def test_fit_and_run_agree_after_a_gap_longer_than_the_history():
+    y, ran = np.r_[NOISE[:60], np.full(8300, np.nan), NOISE[60:65]], rkaf.Forecaster()
+    ran.run(y)
+    assert_array_equal(rkaf.Forecaster().fit(y).forecast(3), ran.forecast(3))

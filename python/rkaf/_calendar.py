@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -47,10 +48,10 @@ def _clock_changes(timeline: Timeline, steps: int) -> list[Pair]:
 
 def _first_day_and_step(timeline: Timeline) -> Pair:
     if timeline.unit == "period":
-        labels = timeline.labels([0, 1]).start_time
-        return (labels[0] - pd.Timestamp(0)) / pd.Timedelta(days=1), (labels[1] - labels[0]) / pd.Timedelta(
-            days=1
-        )
+        # Timestamps reach only a few centuries, so periods are measured from the first.
+        first, second = timeline._labels(np.arange(2)).start_time
+        start, length = ((later - earlier) / pd.Timedelta(days=1) for earlier, later in pairwise([pd.Timestamp(0), first, second]))
+        return start + timeline.origin * length, timeline.step * length
     days = {"instant": 1 / DAY, "month": YEAR / 12}.get(timeline.unit, 1)
     return timeline.origin * days, timeline.step * days
 
@@ -60,8 +61,8 @@ def calendar_of(timeline: Timeline, steps: int) -> Calendar | None:
     if timeline.unit == "number" or not timeline.step:
         return None
     first, step = _first_day_and_step(timeline)
-    if timeline.unit == "period" and step >= 28:
-        step = round(step / YEAR * 12) * YEAR / 12
+    if timeline.unit == "period" and step >= 28 * timeline.step:
+        step = round(step / timeline.step / YEAR * 12) * timeline.step * YEAR / 12
     is_working = timeline.unit == "weekday"
     cycles = WORKING_CYCLES if is_working else CYCLES[step > FINE * CYCLES[0] :]
     periods = [round(cycle / step, 6) for cycle in cycles if 2 <= round(cycle / step, 6) <= 1e9]

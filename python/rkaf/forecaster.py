@@ -192,7 +192,11 @@ class Forecaster(Wrapper, native=_native.Forecaster):
         return cast(Floats, with_progress(self._core.run, progress, len(table), *arguments))
 
     def fit(self, series: ArrayLike, exog: ArrayLike | None = None, *, progress: bool = False) -> Forecaster:
-        """Start afresh, learn, and return the forecaster. It forecasts as after `run`, which takes longer."""
+        """Start afresh, learn, and return the forecaster.
+
+        It then forecasts exactly as after `run`. It is quicker, since it scores the values on the way with
+        older fits, and so its `anomalies_` may differ.
+        """
         fresh = dataclasses.replace(self)
         table, _, times = fresh._prepare(series, exog)
         fresh._learn(table, times, 0, progress)

@@ -65,13 +65,14 @@ impl Automatic {
     ) -> Result<Step> {
         self.history.reserve()?;
         let mut step = Step { guess: 0.0, score: 1.0 };
-        let mut is_stale = false;
+        let mut is_early = false;
         if self.age > 0 {
             self.ensemble(settings)?;
         }
         if let Some(ensemble) = self.ensemble.get_mut() {
             let outcome = ensemble.step(value, &known(exog).collect::<Vec<_>>(), most);
-            is_stale = ensemble.is_stale();
+            is_early =
+                ensemble.was_misled || (ensemble.is_stale() && self.pending as u64 + 1 >= self.patience);
             step = outcome.inspect_err(|_| self.discard_fit())?;
         }
         self.history.push(value, exog);
@@ -81,8 +82,9 @@ impl Automatic {
 
         let is_last = last_due(self.age + ahead, FITS_PER_DOUBLING) <= self.age;
         let is_due = last_due(self.age, if is_last { FITS_PER_DOUBLING } else { 1 }) > fitted_at;
-        let is_early = is_last && is_stale && self.pending as u64 >= self.patience;
-        if ((is_due || is_early) && !value.is_nan()) || self.pending >= CAPACITY {
+        // Even in a gap the history must stay bounded.
+        if ((is_due || (is_early && is_last)) && !value.is_nan()) || self.age.is_multiple_of(CAPACITY as u64)
+        {
             self.patience =
                 if is_due { 1 } else { self.patience.saturating_mul(BACKOFF).min(CAPACITY as u64) };
             self.pending = 0;

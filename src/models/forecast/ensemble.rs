@@ -1,7 +1,7 @@
 //! The weighted experts of one fit, with their intervals, as they follow the stream.
 
 use super::calendar::Season;
-use super::cleaning::clean;
+use super::cleaning::{LONGEST_SPIKE, clean};
 use super::experts::{Ahead, Kind, choose_lags, taught};
 use super::history::History;
 use super::horizons::HORIZONS;
@@ -35,6 +35,9 @@ pub(super) struct Ensemble {
     /// The time and value of the last observation, if it was an outlier. It is bridged until the next bears it out.
     suspect: Option<(usize, f64)>,
     outliers: usize,
+    /// The time and size of the last shift, and whether the series has since gone back on it.
+    shift: Option<(usize, f64)>,
+    pub was_misled: bool,
 }
 
 impl Ensemble {
@@ -79,6 +82,8 @@ impl Ensemble {
             by_slot,
             gap,
             outliers: 0,
+            shift: cleaned.shift,
+            was_misled: false,
         })
     }
 
@@ -156,6 +161,9 @@ impl Ensemble {
         let expected = self.blend(Ahead { exog, effects: &effects })[0];
         let mut step = Step { guess: self.restore(expected + effects[0]), score: f64::NAN };
         let given = self.panel.series.transform.apply(value) - effects[0];
+        self.was_misled |= self
+            .shift
+            .is_some_and(|(at, size)| time <= at + LONGEST_SPIKE && (step.guess - value) / size > 0.5);
         let mut is_observed = !value.is_nan();
         if is_observed {
             let error = (given - expected) / self.slot_scale(time);

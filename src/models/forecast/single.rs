@@ -41,10 +41,12 @@ impl Single {
     pub(super) fn forecast(&self, exog: &[f64], steps: usize, chances: &[f64]) -> Outlook {
         let mut outlook = Outlook { mean: vec![0.0; steps], quantiles: Vec::new() };
         self.lagged.forecast(exog, &mut outlook.mean);
-        for (horizon, mean) in (self.lagged.gap + 1..).zip(&outlook.mean) {
-            let quantile = |&chance: &f64| mean + self.intervals.quantile(horizon, chance);
-            let least = if self.lagged.range[0] >= 0.0 { mean.min(0.0) } else { f64::MIN };
-            outlook.quantiles.extend(chances.iter().map(|chance| quantile(chance).clamp(least, f64::MAX)));
+        let least = if self.lagged.range[0] >= 0.0 { 0.0 } else { f64::MIN };
+        for (horizon, mean) in (self.lagged.gap + 1..).zip(&mut outlook.mean) {
+            let quantile =
+                |&chance: &f64| (*mean + self.intervals.quantile(horizon, chance)).clamp(least, f64::MAX);
+            outlook.quantiles.extend(chances.iter().map(quantile));
+            *mean = mean.max(least);
         }
         outlook
     }

@@ -8,6 +8,8 @@ use crate::stats::Spread;
 const EVIDENCE: (f64, f64) = (0.05, 18.0);
 /// Changes count as at least this share of their mean, so that none is 0.
 const FINEST: f64 = 0.01;
+/// Fewer values than these show no power, and a wrong one would magnify their trend.
+const FEWEST: usize = 8;
 /// Within this ratio of the greatest value to the least, all powers are alike.
 const NARROW: f64 = 1.2;
 /// A series with a greater share of zeros is intermittent.
@@ -49,7 +51,7 @@ impl Power {
     /// The one under which the size of a change over `lag` steps depends least on the level before it.
     fn for_values(values: &[f64], lag: usize) -> Self {
         let [low, high] = range(values);
-        if low < 0.0 || high <= NARROW * low || is_intermittent(values) {
+        if values.len() < FEWEST || low < 0.0 || high <= NARROW * low || is_intermittent(values) {
             return Self::One;
         }
         let lag = if values.len() >= 4 * lag { lag } else { 1 };

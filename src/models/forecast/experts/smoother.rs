@@ -36,6 +36,9 @@ const PERSISTENCES: [f64; 6] = [0.0, 0.3, 0.6, 0.8, 0.92, 0.98];
 const SLOW: usize = 3;
 /// The latest steps, which choose the gains and give the state.
 const JUDGED: usize = 2048;
+/// The gains are also judged so many cycles ahead, or as far as there are so many steps for each. After a whole
+/// number of cycles, a level that chases a wrong season would look right.
+const FAR: (f64, usize) = (1.5, 16);
 /// A drift is measured between the means of one in so many values at each end.
 const ENDS: usize = 32;
 
@@ -70,7 +73,6 @@ impl Shapes {
 }
 
 impl Smoother {
-    /// Improves the gains one at a time, by the error one step ahead.
     pub fn fit(series: &Series, shapes: &Shapes, trend: Trend) -> Self {
         let steps = shapes.adjusted.len();
         let mut grids: Vec<&[f64]> = match trend {
@@ -85,42 +87,44 @@ impl Smoother {
             Trend::Drift => mean_slope(&shapes.adjusted),
             _ => 0.0,
         };
-        let run = |gains: &[f64], first: usize| {
-            let mut smoother = Self::start(shapes, first, gains, drift);
-            let mut loss = 0.0;
-            for time in first..steps {
-                let value = series.is_observed[time].then_some(series.values[time]);
-                loss += smoother.take(value, |season| shapes.profiles[season].slots[time]).powi(2);
-            }
-            (loss, smoother)
-        };
         let first = steps.saturating_sub(JUDGED);
-        let mut places: Vec<_> = grids.iter().map(|grid| (grid.len() - 1) / 2).collect();
+        let far =
+            series.seasons.first().map_or(1, |season| (season.period() * FAR.0) as usize).min(steps / FAR.1);
         let gains = |places: &[usize]| {
             places.iter().zip(&grids).map(|(&place, grid)| grid[place]).collect::<Vec<_>>()
         };
-        let mut least = run(&gains(&places), first).0;
-        loop {
-            let before = least;
-            for (gain, step) in (0..grids.len()).flat_map(|gain| [(gain, -1), (gain, 1)]) {
-                let mut trial = places.clone();
-                while let Some(place) =
-                    trial[gain].checked_add_signed(step).filter(|&place| place < grids[gain].len())
-                {
-                    trial[gain] = place;
-                    let loss = run(&gains(&trial), first).0;
-                    // Rounding must not decide.
-                    if !(loss < least * (1.0 - 1e-6) - 1e-18) {
-                        break;
-                    }
-                    least = loss;
-                    places.clone_from(&trial);
-                }
+        let run = |places: &[usize]| {
+            Self::start(shapes, first, &gains(places), drift).judged(series, shapes, first, far)
+        };
+        // A quick level leaves nothing for the seasons to learn, so a slow one with quick seasons is another optimum.
+        let middle: Vec<_> = grids.iter().map(|grid| (grid.len() - 1) / 2).collect();
+        let mut slow = middle.clone();
+        slow[LEVEL] = middle[LEVEL] / 2;
+        slow[SEASON..].iter_mut().take(1).for_each(|place| *place = SEASONS.len() - 1);
+        let starts = [middle, slow].into_iter().take(1 + usize::from(!shapes.profiles.is_empty()));
+        let optima = starts.map(|start| descend(start, &grids, |places| run(places).0));
+        run(&optima.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1).1
+    }
+
+    /// Takes the steps from the `first` on. Its loss is the product of its squared errors one step and `far` steps ahead.
+    fn judged(mut self, series: &Series, shapes: &Shapes, first: usize, far: usize) -> (f64, Self) {
+        let steps = shapes.adjusted.len();
+        let [damping, persistence] = [DAMPING, PERSISTENCE].map(|gain| self.gains[gain]);
+        let slopes: f64 = (1..=far).map(|step| damping.powi(step as i32)).sum();
+        let left = persistence.powi(far as i32);
+        let mut squares = [1e-18; 2];
+        for time in first..steps {
+            let later = time + far.max(1) - 1;
+            if far > 1 && later < steps && series.is_observed[later] {
+                let seasons = self.seasons.iter().zip(&shapes.profiles);
+                let seasonal: f64 = seasons.map(|(effects, profile)| effects[profile.slots[later]]).sum();
+                let trend = self.level + far as f64 * self.drift + slopes * self.slope;
+                squares[1] += (series.values[later] - trend - seasonal - left * self.error).powi(2);
             }
-            if !(least < before) {
-                return run(&gains(&places), first).1;
-            }
+            let value = series.is_observed[time].then_some(series.values[time]);
+            squares[0] += self.take(value, |season| shapes.profiles[season].slots[time]).powi(2);
         }
+        (squares[0] * squares[1], self)
     }
 
     /// Its state before the `first` step: the line through those that its level will remember.
@@ -159,6 +163,32 @@ impl Smoother {
             rest -= gain * rest;
         }
         *error - expected
+    }
+}
+
+/// Moves along one of the `grids` at a time, from these `places` in them, until the `loss` falls no more.
+fn descend(mut places: Vec<usize>, grids: &[&[f64]], loss: impl Fn(&[usize]) -> f64) -> (f64, Vec<usize>) {
+    let mut least = loss(&places);
+    loop {
+        let before = least;
+        for (gain, step) in (0..grids.len()).flat_map(|gain| [(gain, -1), (gain, 1)]) {
+            let mut trial = places.clone();
+            while let Some(place) =
+                trial[gain].checked_add_signed(step).filter(|&place| place < grids[gain].len())
+            {
+                trial[gain] = place;
+                let loss = loss(&trial);
+                // Rounding must not decide.
+                if !(loss < least * (1.0 - 1e-6)) {
+                    break;
+                }
+                least = loss;
+                places.clone_from(&trial);
+            }
+        }
+        if !(least < before) {
+            return (least, places);
+        }
     }
 }
 
