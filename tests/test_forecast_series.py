@@ -1,4 +1,4 @@
-"""The kinds of series that a default forecaster must get right: seasons, inputs, growth, outliers and chaos."""
+"""What a default forecaster must get right: seasons, inputs, growth, outliers and chaos."""
 
 import numpy as np
 import pandas as pd
@@ -185,3 +185,12 @@ def test_resets_that_recur_are_forecast(rng):
 @pytest.mark.parametrize("y", [3.0 ** np.arange(12), np.r_[[5] * 100, 6:10]], ids=["tripling", "ramp"])
 def test_a_rise_is_no_series_of_outliers(y):
     assert rkaf.Forecaster().fit(y).forecast().mean[0] >= y[-1] - 0.5
+
+
+@pytest.mark.parametrize("every", [2, 3])
+def test_steps_that_were_never_observed_are_forecast_too(rng, every):
+    truth = 100 + wave(2024, 24)
+    y = np.where(np.arange(2024) % every, np.nan, truth + rng.normal(size=2024))
+    mean, lower, upper = ahead(y, 24)
+    assert rmse(mean, truth[-24:]) < 1.2
+    assert 2.5 < (upper - lower).min() < (upper - lower).max() < 6

@@ -106,3 +106,9 @@ def test_a_backtest_forecasts_as_a_stream_does():
 def test_a_backtest_needs_enough_values(data, steps):
     with pytest.raises(ValueError, match="steps"):
         rkaf.backtest(rkaf.Forecaster(), data, steps)
+
+
+def test_intervals_follow_the_noise_through_the_day():
+    is_day = clock % 24 >= 12
+    _, lower, upper = rkaf.Forecaster().fit(CYCLE + np.where(is_day, 3, 0.5) * NOISE).forecast(24)
+    assert_allclose(upper - lower, 3.29 * np.where(is_day, 3, 0.5)[:24], rtol=0.4)

@@ -106,7 +106,7 @@ def test_edited_values(subject, version):
         kept, holder[key] = holder[key], spoiled(rng, holder[key])
         try:
             model = rkaf.from_bytes(pack(document, version))
-        except (ValueError, MemoryError):
+        except ValueError, MemoryError:
             refused += 1
         else:
             use(subject, model, data)
@@ -147,6 +147,6 @@ def test_edited_bytes(subject):
             loaded = rkaf.from_bytes(sealed(bytes(damaged)))
             subject.run(loaded, data[:70])
             getattr(loaded, "coef_", None)
-        except (ValueError, MemoryError, rkaf.DivergenceError):
+        except ValueError, MemoryError, rkaf.DivergenceError:
             refused += 1
     assert 0 < refused < ROUNDS

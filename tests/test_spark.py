@@ -78,7 +78,7 @@ def test_every_row_gets_an_outcome(spark):
 @pytest.mark.parametrize("kind", ["timestamp", "timestamp_ntz", "date"])
 def test_forecasters_with_gaps_across_a_change_of_clocks(spark, kind):
     unit = datetime.timedelta(days=1) if kind == "date" else datetime.timedelta(minutes=20)
-    start = datetime.datetime(2024, 10, 26, 20, tzinfo=datetime.timezone.utc if kind == "timestamp" else None)
+    start = datetime.datetime(2024, 10, 26, 20, tzinfo=datetime.UTC if kind == "timestamp" else None)
     values = [None if i == 20 else float(np.sin(i)) for i in range(40)]
     df = spark.createDataFrame(
         [(1, start + i * unit, v) for i, v in enumerate(values)][::-1], f"k int, t {kind}, v double"

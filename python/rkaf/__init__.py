@@ -1,7 +1,5 @@
 """Kernel adaptive filters: learning a nonlinear function from a stream, one sample at a time."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """From whatever users pass to the aligned float64 tables that the core reads, and back."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,9 +1,6 @@
 """What a timeline tells a forecaster: the seasons that it may have, and the wall clock."""
 
-from __future__ import annotations
-
 import functools
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -48,9 +45,9 @@ def _clock_changes(timeline: Timeline, steps: int) -> list[Pair]:
 
 def _first_day_and_step(timeline: Timeline) -> Pair:
     if timeline.unit == "period":
-        # Timestamps reach only a few centuries, so periods are measured from the first.
+        # Timestamps reach only a few centuries, so periods are measured in 1970.
         first, second = timeline._labels(np.arange(2)).start_time
-        start, length = ((later - earlier) / pd.Timedelta(days=1) for earlier, later in pairwise([pd.Timestamp(0), first, second]))
+        start, length = (span / pd.Timedelta(days=1) for span in (first - pd.Timestamp(0), second - first))
         return start + timeline.origin * length, timeline.step * length
     days = {"instant": 1 / DAY, "month": YEAR / 12}.get(timeline.unit, 1)
     return timeline.origin * days, timeline.step * days

@@ -1,7 +1,5 @@
 """What a forecaster's file says of its series, as JSON: the names of its inputs, and its timeline."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from typing import Any
@@ -45,7 +43,7 @@ def check(text: str) -> None:
                 and (timeline["unit"] != "period" or timeline["frequency"] is not None)
             )
         )
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except ValueError, TypeError, AttributeError, RecursionError:
         is_sound = False
     if not is_sound:
         raise ValueError("the saved model is corrupt: the labels of its series are malformed")

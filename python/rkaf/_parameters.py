@@ -1,13 +1,9 @@
 """Parameters as dataclass fields: their types, scikit-learn's protocol for them, and the repr."""
 
-from __future__ import annotations
-
 import dataclasses
 import numbers
 import sys
-from typing import Any, ClassVar, TypeVar
-
-Self = TypeVar("Self", bound="Parameters")
+from typing import Any, ClassVar, Self
 
 
 def real(name: str, value: object) -> float:
@@ -76,7 +72,7 @@ class Parameters:
         """The parameters by name; with `deep`, also nested ones such as `kernel__sigma`."""
         return _flatten(self, deep)
 
-    def set_params(self: Self, **parameters: Any) -> Self:
+    def set_params(self, **parameters: Any) -> Self:
         """Change parameters, nested ones too, and return the model.
 
         If the learned state depends on one of them, the model refuses to learn or predict until

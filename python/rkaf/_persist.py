@@ -1,7 +1,5 @@
 """Saving, loading, pickling and copying, all through the core's one format."""
 
-from __future__ import annotations
-
 import os
 from typing import Any, ClassVar
 

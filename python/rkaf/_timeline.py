@@ -1,7 +1,5 @@
 """A pandas index as a regular grid, so that a missing date is a gap and never a shift in time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,7 +60,7 @@ class Timeline:
         )
         if self.unit == "month":
             first, following = (months.astype("M8[M]").astype("M8[D]") for months in (ticks, ticks + 1))
-            days = np.minimum(first + (self.day - 1), following - 1)
+            days = np.minimum(first + np.timedelta64(self.day - 1, "D"), following - np.timedelta64(1, "D"))
         index = pd.DatetimeIndex(days.astype("M8[us]"), name=self.name) + pd.Timedelta(
             microseconds=self.clock // 1000
         )

@@ -1,13 +1,9 @@
 """The base of models that are built around a copy of another."""
 
-from __future__ import annotations
-
-from typing import Any, TypeVar
+from typing import Any, Self
 
 from ._parameters import Parameters
 from ._persist import Persistent
-
-Self = TypeVar("Self", bound="Wrapper")
 
 
 class Wrapper(Parameters, Persistent):
@@ -21,7 +17,7 @@ class Wrapper(Parameters, Persistent):
     def _has_learned(self) -> bool:
         raise NotImplementedError
 
-    def reset(self: Self) -> Self:
+    def reset(self) -> Self:
         """Forget everything that was learned, and return the model."""
         self._adopt(self._build())
         return self

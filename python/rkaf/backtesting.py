@@ -1,7 +1,5 @@
 """Scoring a forecaster from rolling origins, beside naive forecasts."""
 
-from __future__ import annotations
-
 import copy
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -67,7 +65,7 @@ class Backtest:
         rows.append(("all", [_mean(values) for values in columns.values()]))
         return "\n".join(
             [
-                f"Mean absolute error from {len(self.origins)} origins, and the {100 * self.level:g}% intervals",
+                f"Mean absolute error from {len(self.origins)} origins; {100 * self.level:g}% intervals",
                 "steps" + "".join(f"{name:>13}" for name in columns),
                 *(
                     f"{name:>5}" + "".join(f"{error:13.4g}" for error in errors) + f"{covered:13.0%}"
@@ -97,7 +95,7 @@ def _naive(values: Floats, origins: Any, steps: int, period: int) -> Floats:
     latest = np.maximum.accumulate(np.where(np.isnan(padded), 0, np.arange(len(padded))[:, None]))
     filled = np.take_along_axis(padded, latest, 0).ravel()
     times = origins[:, None] - period + np.arange(steps) % period
-    return np.where(times >= 0, filled[times], np.nan)
+    return np.asarray(np.where(times >= 0, filled[times], np.nan))
 
 
 def backtest(

@@ -1,7 +1,5 @@
 """Learning curves, averaged over seeded Monte Carlo runs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 `seed` is anything that `numpy.random.default_rng` takes, a generator too.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 

@@ -1,7 +1,5 @@
 """One model for each of many streams."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

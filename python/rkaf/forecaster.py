@@ -1,7 +1,5 @@
 """Forecasting a series many steps ahead, with intervals."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import sys
@@ -164,7 +162,7 @@ class Forecaster(Wrapper, native=_native.Forecaster):
         return tuple(columns) if return_scores else columns[0]
 
     def _prepare(self, series: ArrayLike, exog: ArrayLike | None) -> tuple[Floats, Any, Times]:
-        """A row for each step, of the value and its inputs; where the given ones lie among them; and their times."""
+        """A row of each step's value and inputs; where the given rows lie among them; and their times."""
         values, labels, given = with_gaps("series", series), self._labels(), cast(Any, series)
         if values.ndim != 1:
             raise ValueError(f"series must have shape (n_steps,), got {values.shape}")
@@ -245,7 +243,7 @@ class Forecaster(Wrapper, native=_native.Forecaster):
 
     @property
     def filter_(self) -> Filter:
-        """A copy of the filter as it is now. If the experts stand in for it, it learns the stored steps first."""
+        """A copy of the filter as it is now. If experts stand in for it, it first learns the past."""
         filter: Filter = wrap(self._core.filter())
         return filter
 

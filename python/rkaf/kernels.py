@@ -1,7 +1,5 @@
 """Kernels. In the formulas, `r` is the Euclidean distance between two inputs `u` and `v`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

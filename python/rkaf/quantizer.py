@@ -1,7 +1,5 @@
 """The online vector quantizer of Chen et al. (2012), on its own."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

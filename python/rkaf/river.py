@@ -1,7 +1,5 @@
 """rkaf filters as River estimators. This module needs River."""
 
-from __future__ import annotations
-
 import copy
 import warnings
 from collections.abc import Hashable, Iterator

@@ -10,8 +10,6 @@ invalid: its key or time is null, or a value is null, not a number or beyond 1e1
 diverged: the model blew up on it and kept its last good state. Later rows are tried.
 """
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Models of systems, learned from their plain input and output signals."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast, overload

@@ -4,8 +4,6 @@ The model is `d = f*(u) + noise`, with noise that is white and independent of th
 steady-state mean of the squared a priori error against `f*`. `gamma` is `quantization / sigma`.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -178,5 +178,5 @@ fn intervals_of_sizes(learned: Field) -> Result<Intervals> {
                 .collect();
         }
     }
-    Ok(Intervals { recent: 1.0, ..Intervals::new(&errors, scale.max(f64::MIN_POSITIVE), None) })
+    Ok(Intervals::steady(&errors, scale.max(f64::MIN_POSITIVE)))
 }

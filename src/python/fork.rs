@@ -60,7 +60,7 @@ fn before(py: Python) {
 #[pyfunction]
 fn after_in_parent() {
     // A fork that was under way when the hooks were registered has not been counted.
-    let _ = FORKS.fetch_update(SeqCst, SeqCst, |forks| forks.checked_sub(1));
+    let _ = FORKS.try_update(SeqCst, SeqCst, |forks| forks.checked_sub(1));
 }
 
 #[pyfunction]

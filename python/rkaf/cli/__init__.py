@@ -1,7 +1,5 @@
 """The `rkaf` command."""
 
-from __future__ import annotations
-
 import argparse
 import csv
 import sys

@@ -1,7 +1,5 @@
 """From a column of text to numbers or dates. What could be read two ways is refused."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the commands that read a file share: their options for input, output and saved models."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Mapping

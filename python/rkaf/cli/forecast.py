@@ -4,8 +4,6 @@ The forecast is written as CSV, to standard output unless --output is given. The
 the last value and the last season, goes to standard error.
 """
 
-from __future__ import annotations
-
 import argparse
 import sys
 from typing import TYPE_CHECKING, Any

@@ -4,8 +4,6 @@ The end of the record is held out and simulated in a free run, beside a linear m
 standard error, and --output writes the simulation. --save fits the whole record, and saves that model.
 """
 
-from __future__ import annotations
-
 import argparse
 import sys
 from typing import Any

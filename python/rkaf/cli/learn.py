@@ -4,8 +4,6 @@ The error over the second half, beside the last value and a linear model, goes t
 --output writes the prediction that was made for each line before learning from it.
 """
 
-from __future__ import annotations
-
 import argparse
 import sys
 

@@ -1,7 +1,5 @@
 """Redraw the figures of Chen et al. (2012) and Yukawa (2012), and judge their claims."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from pathlib import Path

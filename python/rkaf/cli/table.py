@@ -1,7 +1,5 @@
 """Reading a table as people save it: CSV with any separator, plain columns, or Parquet."""
 
-from __future__ import annotations
-
 import argparse
 import csv
 import io

@@ -1,7 +1,5 @@
 """The experiments of both papers: their figures, and a verdict on each claim."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Chen, Zhao, Zhu and Principe (2012), "Quantized kernel least mean square algorithm": figures 1-12."""
 
-from __future__ import annotations
-
 import functools
 import math
 

@@ -1,7 +1,5 @@
 """Where the experiments put their figures and their claims."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -81,7 +79,7 @@ def draw(axes: Any, lines: Mapping[str, ArrayLike], x: ArrayLike | None = None, 
 
 
 def decibels(mse: ArrayLike) -> Array:
-    return np.asarray(10 * np.log10(mse))
+    return np.asarray(10 * np.log10(np.asarray(mse)))
 
 
 def smooth(values: Floats, width: int) -> Floats:

@@ -3,8 +3,6 @@
 The paper's tables were not available. A claim marked † rests on parameters that are ours.
 """
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The filter that needs no tuning."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NoReturn
 

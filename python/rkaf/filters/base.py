@@ -1,11 +1,9 @@
 """What every filter does."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn, TypeVar, cast
+from typing import Any, ClassVar, NoReturn, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +14,6 @@ from .._parameters import Parameters, plain
 from .._persist import Persistent
 from .._progress import with_progress
 from ..kernels import Kernel, from_config
-
-Self = TypeVar("Self", bound="Filter")
 
 # As a field's default, this stands for the one that the core has.
 DEFAULT: Any = object()
@@ -178,7 +174,7 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
     def _inputs(self, X: ArrayLike, one: bool = False) -> tuple[Floats, Columns]:
         return read_inputs(type(self).__name__, self._columns(), X, one=one)
 
-    def fit(self: Self, X: ArrayLike, y: ArrayLike, *, progress: bool = False) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, *, progress: bool = False) -> Self:
         """Start afresh, learn from every row in order, and return the filter."""
         core = _native.Model(self._config())
         try:
@@ -190,12 +186,12 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
                 self._core = self._model = core
         return self
 
-    def partial_fit(self: Self, X: ArrayLike, y: ArrayLike) -> Self:
+    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """`run`, but return the filter."""
         self.run(X, y)
         return self
 
-    def reset(self: Self) -> Self:
+    def reset(self) -> Self:
         """Forget everything that was learned, and return the filter."""
         self._core = self._model = _native.Model(self._config())
         return self

@@ -1,7 +1,5 @@
 """What the filters with kernels and centres add."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The KLMS family of Chen et al. (2012)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .base import DEFAULT

@@ -1,7 +1,5 @@
 """The normalised family of Yukawa (2012)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .base import DEFAULT

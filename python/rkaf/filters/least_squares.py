@@ -3,8 +3,6 @@
 They always have a budget. `max_centers` is at most 20,000, and None means the class's default.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .base import DEFAULT

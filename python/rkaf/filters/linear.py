@@ -1,7 +1,5 @@
 """Linear baselines. They have no bias term, and take the data as it is."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .base import DEFAULT, Filter

@@ -1,7 +1,5 @@
 """What the filters that know their uncertainty add."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from numpy.typing import ArrayLike

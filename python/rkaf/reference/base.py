@@ -1,10 +1,8 @@
 """What the reference filters share: the public methods, and a dictionary with its budget."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +10,6 @@ from numpy.typing import ArrayLike
 from .._arrays import Array, Columns, Floats, read_inputs, read_samples
 from ..kernels import Kernel
 from .kernels import distances, evaluate
-
-Self = TypeVar("Self", bound="Filter")
 
 
 def check_finite(**tables: Floats) -> None:
@@ -38,7 +34,7 @@ class Filter:
     def _learn(self, x: Floats, y: Floats, error: Floats) -> None:
         raise NotImplementedError
 
-    def reset(self: Self) -> Self:
+    def reset(self) -> Self:
         self._columns: Columns | None = None
         self.n_samples_seen_ = 0
         self._start(0, 1)
@@ -77,10 +73,10 @@ class Filter:
             guesses[row] = self._predict(x)
         return columns.targets(guesses)
 
-    def fit(self: Self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         return self.reset().partial_fit(X, y)
 
-    def partial_fit(self: Self, X: ArrayLike, y: ArrayLike) -> Self:
+    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self.run(X, y)
         return self
 

@@ -1,7 +1,5 @@
 """The kernels' formulas."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._arrays import Array, Floats

@@ -1,7 +1,5 @@
 """The KLMS family."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The normalised family."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

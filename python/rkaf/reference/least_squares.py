@@ -1,7 +1,5 @@
 """Kernel least squares, by solving each step's equations directly."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

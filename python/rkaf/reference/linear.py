@@ -1,7 +1,5 @@
 """The linear filters."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +28,7 @@ class LinearFilter(Filter):
         return float(self.usual[0] * min(inputs * excess**3, 1))
 
     def _predict(self, x: Floats) -> Array:
-        return x @ self.w
+        return np.asarray(x @ self.w)
 
     @property
     def coef_(self) -> Array:

@@ -1,7 +1,5 @@
 """The Gaussian process that `AutoFilter` fits to one row's neighbours, and the gradient of its prediction."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -9,6 +9,7 @@ use super::intervals::{DOUBT_OF_CONSTANT, Intervals};
 use super::lagged::Lagged;
 use super::panel::{Miss, Panel, backtest};
 use super::series::Series;
+use super::slot_scales::even_out_slots;
 use super::transform::range;
 use super::weights::Weights;
 use super::{OUTLYING, Outlook, Settings, Step};
@@ -18,8 +19,6 @@ use crate::simd::dot;
 
 /// It no longer fits the stream after so many outliers, or once its recent errors are so many times their scale.
 const STALE: (usize, f64) = (3, 4.0);
-/// The errors that the scale of each slot of a season starts from, all of the usual size.
-const SLOT_PRIOR: f64 = 4.0;
 
 #[derive(Clone, Debug)]
 pub(super) struct Ensemble {
@@ -192,28 +191,6 @@ impl Ensemble {
         series.exog.extend_from_slice(exog);
         self.panel.follow(time).map(|()| step)
     }
-}
-
-/// Divides the errors by their size in each slot of the shortest season, and returns those sizes.
-fn even_out_slots(series: &Series, errors: &mut [Vec<(usize, f64)>]) -> Vec<f64> {
-    let Some(&season) = series.seasons.first() else { return Vec::new() };
-    // The errors of one value at many horizons count as one.
-    let mut by_time = vec![[0.0; 2]; series.len()];
-    for errors in errors.iter() {
-        let usual = errors.iter().map(|(_, error)| error.abs()).sum::<f64>() / errors.len() as f64 + 1e-12;
-        for &(time, error) in errors {
-            by_time[time] = [by_time[time][0] + error.abs() / usual, by_time[time][1] + 1.0];
-        }
-    }
-    let mut slots = vec![[SLOT_PRIOR; 2]; season.slots()];
-    for (time, [sum, count]) in by_time.into_iter().enumerate().filter(|(_, [_, count])| *count > 0.0) {
-        let [total, values] = &mut slots[series.slot(season, time)];
-        *total += sum / count;
-        *values += 1.0;
-    }
-    let sizes: Vec<_> = slots.iter().map(|[total, values]| total / values).collect();
-    errors.iter_mut().flatten().for_each(|(time, error)| *error /= sizes[series.slot(season, *time)]);
-    sizes
 }
 
 /// A series that has shown no error may yet have one as great as its changes, or as part of its level if it has none.

@@ -69,10 +69,21 @@ fn uncorrelated(errors: &[(usize, f64)]) -> f64 {
     (2.0 * turns).powi(2).min((errors.len() as f64).powi(2)) / (errors.len() as f64 + PRIOR_WORTH.1)
 }
 
+/// 0 if it is only rounding, beside the `fallback`.
+fn mean_size(errors: &[(usize, f64)], fallback: f64) -> f64 {
+    let size = errors.iter().map(|(_, error)| error.abs()).sum::<f64>() / errors.len().max(1) as f64;
+    if size > ROUNDING * fallback { size } else { 0.0 }
+}
+
 impl Line {
     fn prior(&self, odds: f64) -> f64 {
         let freedom = self.worth + FREEDOM;
         LOGISTIC * (1.0 + DOUBT / freedom.powi(2)) * freedom * (odds / freedom).sinh()
+    }
+
+    /// The weight of its own errors beside the prior.
+    fn trust(&self) -> f64 {
+        self.worth / (self.worth + PRIOR_WORTH.1)
     }
 
     /// In units of its scale, at these log-odds. Beyond the errors seen it grows as the prior does.
@@ -84,7 +95,7 @@ impl Line {
         let seen = odds.clamp(-count.ln(), count.ln());
         let rank = ((count + 1.0) / (1.0 + (-seen).exp()) - 1.0).clamp(0.0, count - 1.0);
         let [below, above] = [rank.floor(), rank.ceil()].map(|rank| self.shape[rank as usize]);
-        let trust = self.worth / (self.worth + PRIOR_WORTH.1);
+        let trust = self.trust();
         let within =
             trust * OPTIMISM * (below + rank.fract() * (above - below)) + (1.0 - trust) * self.prior(seen);
         if seen == odds {
@@ -99,18 +110,7 @@ impl Intervals {
     /// From the errors at each of the [`HORIZONS`], each with its time. If there are none to speak of, one step's
     /// have the `fallback` size. The time and size of a `shift` that they do not show count among the recent ones.
     pub fn new(errors: &[Vec<(usize, f64)>], fallback: f64, shift: Option<(usize, f64)>) -> Self {
-        let usual = |errors: &[(usize, f64)]| {
-            let size = errors.iter().map(|(_, error)| error.abs()).sum::<f64>() / errors.len().max(1) as f64;
-            if size > ROUNDING * fallback { size } else { 0.0 }
-        };
-        let line = |(errors, horizon): (&Vec<(usize, f64)>, usize)| {
-            let overlapping = worth(errors.iter().map(|(time, _)| *time), horizon);
-            Line { scale: usual(errors), shape: Vec::new(), worth: overlapping.max(uncorrelated(errors)) }
-        };
-        let mut intervals = Self { lines: errors.iter().zip(HORIZONS).map(line).collect(), recent: 1.0 };
-        intervals.smooth_scales(fallback);
-
-        // Each error is measured by the recent scale that its forecast would have had.
+        let mut intervals = Self::steady(errors, fallback);
         let mut one_step = errors[0].clone();
         one_step.sort_by_key(|(time, _)| *time);
         let mut recents = vec![1.0];
@@ -119,19 +119,48 @@ impl Intervals {
             intervals.follow(1, shift.unwrap_or(error), shift.is_some());
             recents.push(intervals.recent);
         }
-        for (line, (errors, horizon)) in intervals.lines.iter_mut().zip(errors.iter().zip(HORIZONS)) {
-            let size = usual(errors);
-            let measured = |&(time, error): &(usize, f64)| {
-                error
-                    / size
-                    / widening(recents[one_step.partition_point(|(at, _)| at + horizon <= time)], horizon)
-            };
+        // Each error is measured by the recent scale that its forecast would have had.
+        intervals.measure_shapes(errors, fallback, |time, horizon| {
+            widening(recents[one_step.partition_point(|(at, _)| at + horizon <= time)], horizon)
+        });
+        intervals
+    }
+
+    /// The same for errors that have all had one recent scale.
+    pub fn steady(errors: &[Vec<(usize, f64)>], fallback: f64) -> Self {
+        let line = |(errors, horizon): (&Vec<(usize, f64)>, usize)| {
+            let worth = worth(errors.iter().map(|(time, _)| *time), horizon).max(uncorrelated(errors));
+            Line { scale: mean_size(errors, fallback), shape: Vec::new(), worth }
+        };
+        let mut intervals = Self { lines: errors.iter().zip(HORIZONS).map(line).collect(), recent: 1.0 };
+        intervals.smooth_scales(fallback);
+        intervals.measure_shapes(errors, fallback, |_, _| 1.0);
+        intervals
+    }
+
+    /// A horizon with no errors takes the shape of the nearest one before it, or else of the first.
+    fn measure_shapes(
+        &mut self,
+        errors: &[Vec<(usize, f64)>],
+        fallback: f64,
+        unit: impl Fn(usize, usize) -> f64,
+    ) {
+        for (line, (errors, horizon)) in self.lines.iter_mut().zip(errors.iter().zip(HORIZONS)) {
+            let size = mean_size(errors, fallback);
+            let measured = |&(time, error): &(usize, f64)| error / size / unit(time, horizon);
             let mut all: Vec<_> = errors.iter().filter(|_| size > 0.0).map(measured).collect();
             all.sort_unstable_by(f64::total_cmp);
             let count = all.len().min(KEPT);
             line.shape = (0..count).map(|rank| all[rank * (all.len() - 1) / (count - 1).max(1)]).collect();
         }
-        intervals
+        let Some(mut known) = errors.iter().position(|errors| !errors.is_empty()) else { return };
+        for (place, errors) in errors.iter().enumerate() {
+            if errors.is_empty() {
+                self.lines[place] = Line { scale: self.lines[place].scale, ..self.lines[known].clone() };
+            } else {
+                known = place;
+            }
+        }
     }
 
     /// Draws each scale towards what the nearer horizons foretell, and so fills in those that are 0.
@@ -147,7 +176,14 @@ impl Intervals {
             }
             let (before, ratio) =
                 (lines[place - 1].scale, HORIZONS[place] as f64 / HORIZONS[place - 1] as f64);
+            // Between two horizons that have errors, the later one says more than any prior.
+            let later =
+                (place..lines.len()).find(|&later| lines[later].scale > 0.0).map(|later| lines[later].scale);
             let line = &mut lines[place];
+            if let Some(later) = later.filter(|_| line.scale == 0.0) {
+                line.scale = (before * later).sqrt();
+                continue;
+            }
             let trust = if line.scale > 0.0 { line.worth / (line.worth + PRIOR_WORTH.0) } else { 0.0 };
             line.scale =
                 (trust * line.scale + (1.0 - trust) * before * ratio.powf(growth)).max(LEAST_STEP * before);
@@ -171,7 +207,14 @@ impl Intervals {
         let (before, after, way) = locate(horizon);
         let scale = self.scale(horizon) * widening(self.recent, horizon);
         move |odds| {
-            let [near, far] = [before, after].map(|place| self.lines[place].quantile(odds));
+            let first = &self.lines[0];
+            let departure = if horizon > 1 { first.quantile(odds) - first.prior(odds) } else { 0.0 };
+            let [near, far] = [before, after].map(|place| {
+                // As far as a later error is the noise of one step, its prior has the shape of that.
+                let line = &self.lines[place];
+                let share = if place > 0 { (first.scale / line.scale).powi(2).min(1.0) } else { 0.0 };
+                line.quantile(odds) + (1.0 - line.trust()) * share * departure
+            });
             scale * (near + way.min(1.0) * (far - near))
         }
     }

@@ -16,10 +16,12 @@ mod intervals;
 mod lagged;
 mod learning;
 mod panel;
+mod profile;
 mod ridge;
 mod seasons;
 mod series;
 mod single;
+mod slot_scales;
 mod transform;
 mod weights;
 

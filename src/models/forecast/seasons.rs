@@ -1,7 +1,7 @@
-//! Finding a series' seasons, and the profile of each. A profile is judged by how well it foretells each cycle
-//! from the others.
+//! Finding a series' seasons, among those of its calendar and the peaks of its autocorrelation.
 
 use super::calendar::{Calendar, MONTH, Season};
+use super::profile::Profile;
 use crate::simd::dot;
 
 /// The most seasons that are found.
@@ -12,8 +12,8 @@ const CYCLES: (f64, f64) = (1.5, 2.5);
 /// periods, which counts the more the fewer its cycles are.
 const EXPECTED: f64 = 1.0;
 const UNEXPECTED: (f64, f64) = (5.0, 60.0);
-/// A profile is smoothed over up to this share of its slots.
-const WIDEST: usize = 8;
+/// The cycles that must each show a season from the data. Any two spikes are one period apart.
+const WITNESSES: usize = 3;
 /// Periods within this ratio are rivals for one season.
 const ALIKE: f64 = 1.1;
 
@@ -25,16 +25,6 @@ pub(super) struct Signal<'a> {
     /// The position of the first.
     pub start: u64,
     pub calendar: &'a Calendar,
-}
-
-pub(super) struct Profile {
-    /// For each slot, shrunk as far as the cycles disagree.
-    pub effects: Vec<f64>,
-    /// The slot of each value.
-    pub slots: Vec<usize>,
-    /// The sum of squares that it foretells, and the standard score of that.
-    gain: f64,
-    score: f64,
 }
 
 /// The least-squares slope of some values against their position.
@@ -50,106 +40,10 @@ fn detrended(values: &[f64]) -> Vec<f64> {
     values.iter().enumerate().map(|(t, value)| value - start - slope * t as f64).collect()
 }
 
-fn running_sums(values: impl Iterator<Item = f64>) -> Vec<f64> {
-    let mut sum = 0.0;
-    let sums = values.map(|value| {
-        sum += value;
-        sum
-    });
-    [0.0].into_iter().chain(sums).collect()
-}
-
-/// The values less their centred mean over `width` steps.
-fn swings(values: &[f64], width: usize) -> Vec<f64> {
-    // Their line would tilt the ends, where the mean cannot be centred. It is taken from whole cycles.
-    let (n, width) = (values.len(), width.min(values.len()));
-    let sums = running_sums(values.iter().copied());
-    let slope = (sums[n] - sums[n - width] - sums[width]) / (width * (n - width).max(1)) as f64;
-    let mean = |first: usize, t: usize| {
-        let first = first.min(n - width);
-        (sums[first + width] - sums[first]) / width as f64
-            + slope * (t as f64 - first as f64 - 0.5 * (width - 1) as f64)
-    };
-    let trend =
-        |t: usize| 0.5 * (mean(t.saturating_sub(width / 2), t) + mean(t.saturating_sub((width - 1) / 2), t));
-    (0..n).map(|t| values[t] - trend(t)).collect()
-}
-
-/// The sum round each slot of a circle, so far to each side.
-fn smoothed(values: &[f64], reach: usize) -> Vec<f64> {
-    if reach == 0 {
-        return values.to_vec();
-    }
-    let sums = running_sums([&values[values.len() - reach..], values, &values[..reach]].concat().into_iter());
-    (0..values.len()).map(|slot| sums[slot + 2 * reach + 1] - sums[slot]).collect()
-}
-
 impl Signal<'_> {
     pub fn profile(self, season: Season) -> Profile {
-        let (size, swings) = (season.slots(), swings(self.values, season.lag()));
-        let slots: Vec<_> =
-            (self.start..).take(swings.len()).map(|at| season.slot(self.calendar, at)).collect();
-        // The sum and the count in each slot: of each cycle, and of all.
-        let blank = [vec![0.0; size], vec![0.0; size]];
-        let (mut cycles, mut all) = (Vec::new(), blank.clone());
-        for (swings, (slots, is_observed)) in swings
-            .chunks(season.lag())
-            .zip(slots.chunks(season.lag()).zip(self.is_observed.chunks(season.lag())))
-        {
-            let mut cycle = blank.clone();
-            for ((swing, &slot), _) in swings.iter().zip(slots).zip(is_observed).filter(|(_, is)| **is) {
-                for [sums, counts] in [&mut cycle, &mut all] {
-                    sums[slot] += swing;
-                    counts[slot] += 1.0;
-                }
-            }
-            cycles.push(cycle);
-        }
-
-        // The sum of squares that is foretold, the product of the values and what is foretold, and its share.
-        let foretold = |reach: usize| {
-            let [all_sums, all_counts] = all.each_ref().map(|values| smoothed(values, reach));
-            let (mut product, mut square) = (0.0, f64::MIN_POSITIVE);
-            for cycle @ [sums, counts] in &cycles {
-                let near = (reach > 0).then(|| cycle.each_ref().map(|values| smoothed(values, reach)));
-                let [own_sums, own_counts] = near.as_ref().unwrap_or(cycle);
-                for slot in 0..size {
-                    let others =
-                        (all_sums[slot] - own_sums[slot]) / (all_counts[slot] - own_counts[slot]).max(1.0);
-                    product += sums[slot] * others;
-                    square += counts[slot] * others * others;
-                }
-            }
-            let share = (product / square).clamp(0.0, 1.0);
-            (share * (2.0 * product - share * square), product, share, reach)
-        };
-        let reaches = (0..).map(|power| (1 << power) - 1).take_while(|reach| 2 * reach * WIDEST <= size);
-        let (gain, product, share, reach) =
-            reaches.map(foretold).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
-
-        // All the cycles are surer than all but one.
-        let count = (swings.len() as f64 / season.period()).max(2.0);
-        let share = count * share / (count - 1.0 + share);
-        let [sums, counts] = all.map(|values| smoothed(&values, reach));
-        let mut effects: Vec<_> =
-            sums.iter().zip(&counts).map(|(sum, count)| share * sum / count.max(1.0)).collect();
-        let mean = effects.iter().sum::<f64>() / size as f64;
-        effects.iter_mut().for_each(|effect| *effect -= mean);
-
-        // Noise that is correlated from step to step has fewer ways to differ from cycle to cycle.
-        let rest: Vec<_> = swings.iter().zip(&slots).map(|(swing, &slot)| swing - effects[slot]).collect();
-        let square = dot(&rest, &rest) + 1e-12 * swings.len() as f64;
-        let memory = (dot(&rest, &rest[1..]) / square).powi(2);
-        let spread = 2.0 * count / (count - 1.0) * size as f64 / (2 * reach + 1) as f64
-            * ((1.0 + memory) / (1.0 - memory))
-            * if reach > 0 && memory > 0.1 { (2 * reach + 1) as f64 } else { 1.0 };
-        let per_slot = (season.period() / size as f64).max(1.0);
-        Profile {
-            effects,
-            slots,
-            gain,
-            score: product * swings.len() as f64 / square / (spread * per_slot).sqrt(),
-        }
+        let slots = (self.start..).take(self.values.len()).map(|at| season.slot(self.calendar, at));
+        Profile::new(self.values, self.is_observed, season, slots.collect())
     }
 
     /// The `declared` seasons, or else those of the calendar and the data that hold. The shortest comes first.
@@ -194,7 +88,9 @@ impl Signal<'_> {
                 continue;
             };
             let needed = if is_expected { EXPECTED } else { UNEXPECTED.0 + UNEXPECTED.1 / cycles.powi(2) };
-            if declared.is_some() || profile.score > needed {
+            if declared.is_some()
+                || (profile.score > needed && (is_expected || profile.witnesses >= WITNESSES))
+            {
                 profile.take_out_of(&mut rest);
                 found.push(season);
             }
@@ -217,12 +113,6 @@ impl Signal<'_> {
             profile
         };
         (seasons.iter().map(profile).collect(), rest)
-    }
-}
-
-impl Profile {
-    fn take_out_of(&self, values: &mut [f64]) {
-        values.iter_mut().zip(&self.slots).for_each(|(value, &slot)| *value -= self.effects[slot]);
     }
 }
 

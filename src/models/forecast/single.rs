@@ -28,7 +28,7 @@ pub(crate) struct Single {
 
 impl Single {
     pub fn new(template: &Model, lags: usize, history: History) -> Self {
-        let intervals = Intervals::new(&vec![Vec::new(); HORIZONS.len()], 1.0, None);
+        let intervals = Intervals::steady(&vec![Vec::new(); HORIZONS.len()], 1.0);
         Self { lagged: Lagged::new(template, lags, history.columns), history, intervals, tainted: 0 }
     }
 

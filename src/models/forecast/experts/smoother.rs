@@ -3,7 +3,8 @@
 
 use super::{Ahead, Expert};
 use crate::error::Result;
-use crate::models::forecast::seasons::{Profile, slope};
+use crate::models::forecast::profile::Profile;
+use crate::models::forecast::seasons::slope;
 use crate::models::forecast::series::Series;
 use crate::simd::flush;
 
@@ -56,6 +57,8 @@ pub(super) struct Smoother {
     level: f64,
     slope: f64,
     error: f64,
+    /// The steps since the last observation.
+    gap: f64,
     seasons: Vec<Vec<f64>>,
 }
 
@@ -141,6 +144,7 @@ impl Smoother {
             level: near.iter().sum::<f64>() / count - 0.5 * (drift + slope) * (count + 1.0),
             slope,
             error: 0.0,
+            gap: 0.0,
             seasons: shapes.profiles.iter().map(|profile| profile.effects.clone()).collect(),
         }
     }
@@ -148,15 +152,22 @@ impl Smoother {
     /// Moves on by a step in these `slots`, and returns its error.
     #[inline(always)]
     fn take(&mut self, value: Option<f64>, slots: impl Fn(usize) -> usize) -> f64 {
-        let Self { gains, drift, level, slope, error, seasons } = self;
+        let Self { gains, drift, level, slope, error, gap, seasons } = self;
         *slope *= gains[DAMPING];
         *level += *slope + *drift;
         let expected = gains[PERSISTENCE] * *error;
         let seasonal: f64 = seasons.iter().enumerate().map(|(season, effects)| effects[slots(season)]).sum();
         *error = flush(value.map_or(expected, |value| value - *level - seasonal));
-        let correction = gains[LEVEL] * *error;
+        let (mut gain, mut slope_gain) = (gains[LEVEL], gains[SLOPE]);
+        if value.is_some() && *gap > 0.0 {
+            // The level has grown less sure through the gap, as in a Kalman filter.
+            gain = (gain + *gap * gain * gain) / (1.0 + *gap * gain * gain);
+            slope_gain /= 1.0 + *gap;
+        }
+        let correction = gain * *error;
         *level += correction;
-        *slope = flush(*slope + gains[SLOPE] * correction);
+        *slope = flush(*slope + slope_gain * correction);
+        *gap = if value.is_some() { 0.0 } else { *gap + 1.0 };
         let mut rest = *error - correction;
         for (season, (effects, gain)) in seasons.iter_mut().zip(&gains[SEASON..]).enumerate() {
             effects[slots(season)] += gain * rest;
