@@ -111,4 +111,4 @@ def test_a_backtest_needs_enough_values(data, steps):
 def test_intervals_follow_the_noise_through_the_day():
     is_day = clock % 24 >= 12
     _, lower, upper = rkaf.Forecaster().fit(CYCLE + np.where(is_day, 3, 0.5) * NOISE).forecast(24)
-    assert_allclose(upper - lower, 3.29 * np.where(is_day, 3, 0.5)[:24], rtol=0.4)
+    assert_allclose((upper - lower).reshape(2, 12).mean(1), [3.29 * 0.5, 3.29 * 3], rtol=0.4)

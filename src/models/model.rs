@@ -62,7 +62,8 @@ impl Model {
         Ok(prediction[0])
     }
 
-    /// [`update`](Self::update) for several outputs. A filter that does not tune itself allocates only to grow.
+    /// [`update`](Self::update) for several outputs. A filter that does not tune itself allocates only to
+    /// grow.
     #[inline(always)]
     pub fn update_outputs(&mut self, x: &[f64], y: &[f64], prediction: &mut [f64]) -> Result<()> {
         check_row("x", x)?;
@@ -112,7 +113,8 @@ impl Model {
         regimes.current.model.predict_after(&regimes.current.history, last, x)
     }
 
-    /// The prediction for each row, as a function of that row alone. A model that has learned nothing predicts 0.
+    /// The prediction for each row, as a function of that row alone. A model that has learned nothing
+    /// predicts 0.
     pub fn predict<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array1<f64>> {
         ensure!(self.n_outputs() == 1, "the model has several outputs; use predict_outputs");
         Ok(self.predict_outputs(x)?.remove_axis(Axis(1)))

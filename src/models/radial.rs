@@ -1,5 +1,5 @@
-//! A fixed basis of Gaussians of unit width, for models that are fitted to many rows at once. Its centres are a
-//! whole number of vectors, and stored coordinate by coordinate.
+//! A fixed basis of Gaussians of unit width, for models that are fitted to many rows at once. Its centres are
+//! a whole number of vectors, and stored coordinate by coordinate.
 
 use std::f64::consts::LOG2_E;
 

@@ -1,7 +1,7 @@
 //! What every self-tuning model does about a stream that changes.
 //!
-//! A model keeps learning through drift and through changes that it can absorb. When its errors
-//! grow or a lull begins, a *challenger* starts afresh from where that began, and takes over only if it does clearly
+//! A model keeps learning through drift and through changes that it can absorb. When its errors grow or a
+//! lull begins, a *challenger* starts afresh from where that began, and takes over only if it does clearly
 //! better. The model that it replaces is kept, and comes back if it is the better one again.
 //!
 //! Decisions are taken at checkpoints that depend on the data alone, and so not on its batches.

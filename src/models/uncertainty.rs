@@ -1,4 +1,5 @@
-//! Predictions with error bars, which [`Auto`](crate::filters::Auto) and [`Krlst`](crate::filters::Krlst) give.
+//! Predictions with error bars, which [`Auto`](crate::filters::Auto) and [`Krlst`](crate::filters::Krlst)
+//! give.
 
 use std::time::{Duration, Instant};
 

@@ -38,8 +38,8 @@ impl Forecaster {
         Ok(self.0.lock(py).model.set_threshold(threshold)?)
     }
 
-    /// Gives so many `columns` for each row: none, its forecast, or that and its score. The `times` are the labels, which are kept with
-    /// the state if any row is taken, and the calendar.
+    /// Gives so many `columns` for each row: none, its forecast, or that and its score. The `times` are the
+    /// labels, which are kept with the state if any row is taken, and the calendar.
     fn run<'py>(
         &self,
         exog: PyReadonlyArray2<'py, f64>,

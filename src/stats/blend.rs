@@ -27,7 +27,8 @@ impl Blend {
         Self { weights, moments: vec![0.0; members * members], usual_error: 0.0, samples: 0 }
     }
 
-    /// The blend that is best for errors with these `moments`, if only this share of their correlations is real.
+    /// The blend that is best for errors with these `moments`, if only this share of their correlations is
+    /// real.
     pub fn for_moments(mut moments: Vec<f64>, correlation: f64) -> Self {
         let members = moments.len().isqrt();
         for (entry, moment) in moments.iter_mut().enumerate() {

@@ -38,7 +38,8 @@ impl Spread {
         Self::trimmed(values)
     }
 
-    /// The mean and the standard deviation of all the values, for a signal whose extremes are what it is about.
+    /// The mean and the standard deviation of all the values, for a signal whose extremes are what it is
+    /// about.
     pub fn plain(values: impl Iterator<Item = f64> + Clone) -> Self {
         let first = values.clone().next().unwrap_or(0.0);
         let shift =

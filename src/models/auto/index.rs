@@ -128,7 +128,8 @@ impl Index {
         self.project(memory, start..memory.len().min(start + BLOCK), scratch);
     }
 
-    /// Measures the distances from up to a block of `rows`. They hold until the next [`refresh`](Self::refresh).
+    /// Measures the distances from up to a block of `rows`. They hold until the next
+    /// [`refresh`](Self::refresh).
     pub(super) fn scan<'a>(
         &self,
         memory: &Memory,

@@ -1,8 +1,8 @@
 //! An ensemble's step: which rows each part learns from.
 //!
-//! What predicts the next sample learns from each one. What predicts any row must not come to lean
-//! on a row's neighbours in time, which later rows will not have. So it learns to forecast stored rows
-//! across a gap (h-block cross-validation), and to recall them, so that it keeps what a sweep has left behind.
+//! What predicts the next sample learns from each one. What predicts any row must not come to lean on a row's
+//! neighbours in time, which later rows will not have. So it learns to forecast stored rows across a gap
+//! (h-block cross-validation), and to recall them, so that it keeps what a sweep has left behind.
 
 use super::local::{Context, Neighbors, REFRESH_EVERY, Task};
 use super::memory::Row;

@@ -19,7 +19,8 @@ const WIDE: f32 = 150.0;
 const MEMORY: f32 = 1000.0;
 /// Each mean square gets this share of its group's, so that a parameter that matters little moves little.
 const SHARING: f32 = 0.3;
-/// A slope is of the order of 1. One below the root of the first is rounding, and one above the second is a breakdown.
+/// A slope is of the order of 1. One below the root of the first is rounding, and one above the second is a
+/// breakdown.
 const LEAST_SQUARE: f32 = 1e-8;
 const LARGEST_SLOPE: f32 = 1e15;
 

@@ -127,7 +127,8 @@ impl Calibrator {
         history.is_complete() && history.len >= self.search.resumes
     }
 
-    /// Whether the filter ignores an input that has begun to move, or a target has spread far beyond its scale.
+    /// Whether the filter ignores an input that has begun to move, or a target has spread far beyond its
+    /// scale.
     fn is_outgrown(&self, history: &History) -> bool {
         let mut columns = history.spreads.iter().zip(&self.stage.scales.spreads).enumerate();
         columns.any(|(column, (now, then))| {
@@ -176,8 +177,8 @@ impl Calibrator {
     fn judge(&mut self, candidate: Candidate, history: &History) -> Result<()> {
         let ratio = candidate.stage.error_ratio(&candidate.stage.losses, &self.stage, &self.stage.losses);
         let is_chosen = if candidate.is_rescaled {
-            // New scales must be clearly better on the next sample, or about as good on old ones too. A filter
-            // that is outgrown, or has missed rows, is no measure.
+            // New scales must be clearly better on the next sample, or about as good on old ones too. A
+            // filter that is outgrown, or has missed rows, is no measure.
             ratio < CLEAR_GAIN
                 || (ratio < TOLERANCE
                     && self.worst_ratio(&candidate.stage, history)?.unwrap_or(ratio) < TOLERANCE)

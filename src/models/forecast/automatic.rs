@@ -54,8 +54,8 @@ impl Automatic {
         Ok(self.ensemble.get_or_init(|| ensemble))
     }
 
-    /// Takes a value, or NaN for a gap. If the last observation is known to be so many steps `ahead`, most fits
-    /// before the last are left out, which changes nothing from then on. On failure nothing has changed.
+    /// Takes a value, or NaN for a gap. If the last observation is known to be so many steps `ahead`, most
+    /// fits before the last are left out, which changes nothing from then on. On failure nothing has changed.
     pub(super) fn step(
         &mut self,
         settings: &Settings,

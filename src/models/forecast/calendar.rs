@@ -10,7 +10,8 @@ pub(crate) const MAX_PERIOD: f64 = 1e9;
 pub struct Calendar {
     /// The periods that such steps may have, in steps: 24 and 168 for hours.
     pub periods: Vec<f64>,
-    /// The wall clock at the first step in days since 1970, and the days in a step. They give the day of the month.
+    /// The wall clock at the first step in days since 1970, and the days in a step. They give the day of the
+    /// month.
     pub days: Option<[f64; 2]>,
     /// Each step from which the wall clock has changed, in order, with the steps that it is then ahead.
     pub changes: Vec<[f64; 2]>,

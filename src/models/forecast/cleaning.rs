@@ -10,17 +10,19 @@ use super::transform::is_intermittent;
 use crate::error::MAX_MAGNITUDE;
 use crate::stats::{Spread, median};
 
-/// A jump is this many times the changes that recur, of which there are at least so many: two spikes have four.
+/// A jump is this many times the changes that recur, of which there are at least so many: two spikes have
+/// four.
 const JUMP: f64 = 2.6;
 const RECURRING: usize = 5;
 /// Few changes say little of the great ones: among so many, a jump must be twice as great.
 const FEW: f64 = 40.0;
 /// A change up to this many times the one before, and in its direction, is growth.
 const GROWTH: f64 = 4.0;
-/// The most values in a row that are outliers. A shift moves the median of twice as many as far as a jump does.
+/// The most values in a row that are outliers. A shift moves the median of twice as many as far as a jump
+/// does.
 pub(super) const LONGEST_SPIKE: usize = 12;
-/// Values far beyond the rest recur only if they are this share of all, or come regularly: with most of their gaps
-/// within that share of the median one.
+/// Values far beyond the rest recur only if they are this share of all, or come regularly: with most of their
+/// gaps within that share of the median one.
 const COMMON: f64 = 0.02;
 const JITTER: f64 = 0.04;
 /// A covariate accounts for jumps if its own come up to so many steps before, with less than this chance.

@@ -17,7 +17,8 @@ use crate::error::Result;
 use crate::models::Model;
 use crate::simd::dot;
 
-/// It no longer fits the stream after so many outliers, or once its recent errors are so many times their scale.
+/// It no longer fits the stream after so many outliers, or once its recent errors are so many times their
+/// scale.
 const STALE: (usize, f64) = (3, 4.0);
 
 #[derive(Clone, Debug)]
@@ -31,7 +32,8 @@ pub(super) struct Ensemble {
     range: [f64; 2],
     /// The steps since the last observation.
     gap: usize,
-    /// The time and value of the last observation, if it was an outlier. It is bridged until the next bears it out.
+    /// The time and value of the last observation, if it was an outlier. It is bridged until the next bears
+    /// it out.
     suspect: Option<(usize, f64)>,
     outliers: usize,
     /// The time and size of the last shift, and whether the series has since gone back on it.
@@ -193,8 +195,8 @@ impl Ensemble {
     }
 }
 
-/// A series that has shown no error may yet have one as great as its changes, or as part of its level if it has none.
-/// The longer it has been, the less likely that is.
+/// A series that has shown no error may yet have one as great as its changes, or as part of its level if it
+/// has none. The longer it has been, the less likely that is.
 fn fallback_error(series: &Series) -> f64 {
     let change =
         series.values.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum::<f64>() / series.len() as f64;

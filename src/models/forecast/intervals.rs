@@ -1,7 +1,7 @@
 //! The distribution of a forecast's error, from the errors of forecasts that had not seen their values.
 //!
-//! An error is the product of a scale for its horizon, one for the recent errors, and a shape. Where errors are
-//! few, the scale follows from nearer horizons, and the shape is a prior with heavy tails.
+//! An error is the product of a scale for its horizon, one for the recent errors, and a shape. Where errors
+//! are few, the scale follows from nearer horizons, and the shape is a prior with heavy tails.
 
 use super::horizons::{HORIZONS, locate, worth};
 
@@ -15,8 +15,8 @@ const GROWTH: f64 = 0.8;
 const LEAST_STEP: f64 = 0.9;
 /// The errors of a backtest have also chosen the weights, and later ones are this many times as great.
 const OPTIMISM: f64 = 1.07;
-/// The prior is logistic, with this scale in mean sizes of an error. Its tails are as heavy as those of Student's
-/// distribution with so many more degrees of freedom than there are errors.
+/// The prior is logistic, with this scale in mean sizes of an error. Its tails are as heavy as those of
+/// Student's distribution with so many more degrees of freedom than there are errors.
 const LOGISTIC: f64 = 0.7;
 const FREEDOM: f64 = 2.0;
 /// Few errors understate the scale, by this over the squared degrees of freedom.
@@ -24,7 +24,8 @@ const DOUBT: f64 = 12.0;
 /// The weight of an error in the recent scale, and the most times that scale that a lone one counts for.
 const GAIN: f64 = 0.04;
 const CLIP: f64 = 6.0;
-/// The recent scale counts in full one step ahead, and as its root far beyond this horizon. It is never below that.
+/// The recent scale counts in full one step ahead, and as its root far beyond this horizon. It is never below
+/// that.
 const HALF_LIFE: f64 = 24.0;
 const CALMEST: f64 = 0.1;
 /// The share of its level by which a lone value is expected to be off.
@@ -107,8 +108,9 @@ impl Line {
 }
 
 impl Intervals {
-    /// From the errors at each of the [`HORIZONS`], each with its time. If there are none to speak of, one step's
-    /// have the `fallback` size. The time and size of a `shift` that they do not show count among the recent ones.
+    /// From the errors at each of the [`HORIZONS`], each with its time. If there are none to speak of, one
+    /// step's have the `fallback` size. The time and size of a `shift` that they do not show count among the
+    /// recent ones.
     pub fn new(errors: &[Vec<(usize, f64)>], fallback: f64, shift: Option<(usize, f64)>) -> Self {
         let mut intervals = Self::steady(errors, fallback);
         let mut one_step = errors[0].clone();

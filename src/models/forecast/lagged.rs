@@ -54,8 +54,8 @@ impl Lagged {
         }
     }
 
-    /// Takes a value, or the forecast that bridges a gap. The filter learns it unless it or most of its lags are
-    /// made up. On failure nothing has changed.
+    /// Takes a value, or the forecast that bridges a gap. The filter learns it unless it or most of its lags
+    /// are made up. On failure nothing has changed.
     pub fn take(&mut self, value: f64, is_observed: bool, exog: &[f64]) -> Result<()> {
         let lags = self.lags();
         self.inputs[lags..].copy_from_slice(exog);

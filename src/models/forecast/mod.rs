@@ -1,8 +1,8 @@
 //! Forecasting a series many steps ahead, with intervals and a score for each value.
 //!
-//! From time to time the latest steps are cleaned, transformed and freed of the covariates' effect, and a panel of
-//! experts is fitted to what is left. A backtest weighs them at each horizon, and its errors give the intervals.
-//! With given lags, a filter forecasts alone.
+//! From time to time the latest steps are cleaned, transformed and freed of the covariates' effect, and a
+//! panel of experts is fitted to what is left. A backtest weighs them at each horizon, and its errors give
+//! the intervals. With given lags, a filter forecasts alone.
 
 mod automatic;
 mod calendar;
@@ -140,8 +140,9 @@ impl Default for Forecaster {
 }
 
 impl Forecaster {
-    /// A forecaster that starts from `filter`. With `lags`, the filter alone forecasts, from that many of the last
-    /// values. Without, they are chosen and it is one expert among several, unless it is the default `Auto`.
+    /// A forecaster that starts from `filter`. With `lags`, the filter alone forecasts, from that many of the
+    /// last values. Without, they are chosen and it is one expert among several, unless it is the default
+    /// `Auto`.
     pub fn new(filter: Model, lags: Option<usize>) -> Result<Self> {
         lags.map_or(Ok(()), |lags| {
             require((1..=MAX_INPUTS).contains(&lags), "lags", "from 1 to 1000", lags)
@@ -261,7 +262,8 @@ impl Forecaster {
         (&self.settings.template, self.settings.lags)
     }
 
-    /// A copy of the filter as it is now. Where the experts stand in for it, it learns the stored steps first.
+    /// A copy of the filter as it is now. Where the experts stand in for it, it learns the stored steps
+    /// first.
     pub fn filter(&self) -> Result<Model> {
         let template = &self.settings.template;
         Ok(match self.state.as_deref() {

@@ -7,8 +7,9 @@ use super::series::Series;
 use super::transform::{bounded, range};
 use crate::error::Result;
 
-/// A backtest fits to all but one of so many observed values, and forecasts those, up to so many. It does the same
-/// with the values before them until it has had enough origins, or has gone back to this share of the series.
+/// A backtest fits to all but one of so many observed values, and forecasts those, up to so many. It does the
+/// same with the values before them until it has had enough origins, or has gone back to this share of the
+/// series.
 const HELD_OUT: (usize, usize) = (4, 2048);
 const ENOUGH: usize = 96;
 const EARLIEST: f64 = 0.4;
@@ -65,7 +66,8 @@ impl Panel {
         (0..steps).map(effect).collect()
     }
 
-    /// One expert's values from the `origin` on, without the effects. The last observation was a `gap` before.
+    /// One expert's values from the `origin` on, without the effects. The last observation was a `gap`
+    /// before.
     pub fn path(&self, expert: usize, (origin, gap): (usize, usize), ahead: Ahead, path: &mut [f64]) {
         self.experts[expert].forecast(&self.series, origin, ahead, path);
         for (horizon, value) in (gap + 1..).zip(path) {

@@ -60,8 +60,9 @@ impl Row {
 }
 
 impl Gaussians {
-    /// So many whole vectors of them on some of the `points`, which come coordinate by coordinate. Their `width`
-    /// is in RMS distances of those from their mean. If there are just so many points, they are taken in order.
+    /// So many whole vectors of them on some of the `points`, which come coordinate by coordinate. Their
+    /// `width` is in RMS distances of those from their mean. If there are just so many points, they are taken
+    /// in order.
     pub fn new(mut points: Vec<Vec<f64>>, count: usize, width: f64) -> Self {
         let variance = |axis: &Vec<f64>| Spread::plain(axis.iter().copied()).deviation.powi(2);
         let gain = (width * (points.iter().map(variance).sum::<f64>() + 1e-12).sqrt()).recip();
@@ -95,8 +96,9 @@ pub(super) fn points_at(times: &[usize], read: impl Fn(usize, &mut Row)) -> Vec<
 }
 
 impl Ridge {
-    /// Learns the rows that `read` gives at these `times`, with up to so many `centers` of this `width`. Of the
-    /// `penalties`, each on the Gaussians and on the linear terms, it takes the best, and tells its mean error.
+    /// Learns the rows that `read` gives at these `times`, with up to so many `centers` of this `width`. Of
+    /// the `penalties`, each on the Gaussians and on the linear terms, it takes the best, and tells its mean
+    /// error.
     pub fn fit(
         times: &[usize],
         read: impl Fn(usize, &mut Row),

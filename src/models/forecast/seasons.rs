@@ -46,7 +46,8 @@ impl Signal<'_> {
         Profile::new(self.values, self.is_observed, season, slots.collect())
     }
 
-    /// The `declared` seasons, or else those of the calendar and the data that hold. The shortest comes first.
+    /// The `declared` seasons, or else those of the calendar and the data that hold. The shortest comes
+    /// first.
     pub fn seasons(self, declared: Option<&[f64]>) -> Vec<Season> {
         let steps = self.values.len() as f64;
         let mut expected: Vec<Vec<_>> = Vec::new();
@@ -116,7 +117,8 @@ impl Signal<'_> {
     }
 }
 
-/// For each of the strongest peaks in the autocorrelation of the values and of their changes, its likely periods.
+/// For each of the strongest peaks in the autocorrelation of the values and of their changes, its likely
+/// periods.
 fn peak_periods(values: &[f64]) -> Vec<Vec<f64>> {
     /// The peaks that are taken from each, and the standard errors that one must rise by.
     const PEAKS: usize = 3;

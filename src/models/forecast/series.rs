@@ -78,7 +78,8 @@ impl Series {
         season.slot(&self.calendar, self.start + time as u64)
     }
 
-    /// The times from `first` to `last` that follow an observed value, and have another within so many `steps`.
+    /// The times from `first` to `last` that follow an observed value, and have another within so many
+    /// `steps`.
     pub fn origins(&self, first: usize, last: usize, steps: usize) -> Vec<usize> {
         let is_origin =
             |&time: &usize| self.is_observed[time - 1] && self.is_observed[time..][..steps].contains(&true);

@@ -1,6 +1,7 @@
 //! A forecaster that was given its lags, and so is its filter alone.
 //!
-//! Its intervals come from a copy of the filter that learns the latest steps afresh, and forecasts as it goes.
+//! Its intervals come from a copy of the filter that learns the latest steps afresh, and forecasts as it
+//! goes.
 
 use super::history::{History, last_due};
 use super::horizons::{HORIZONS, trial_length};
@@ -51,8 +52,8 @@ impl Single {
         outlook
     }
 
-    /// Takes a value, or NaN for a gap. Its score is worked out only if it is below `most`. On failure nothing
-    /// has changed.
+    /// Takes a value, or NaN for a gap. Its score is worked out only if it is below `most`. On failure
+    /// nothing has changed.
     pub(super) fn step(&mut self, template: &Model, (value, exog): (f64, &[f64]), most: f64) -> Result<Step> {
         self.history.reserve()?;
         let mut intervals = None;

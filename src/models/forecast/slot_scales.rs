@@ -5,8 +5,8 @@ use super::series::Series;
 /// The errors that the scale of each slot starts from, all of the usual size.
 const PRIOR_ERRORS: f64 = 1.0;
 
-/// Divides the errors at each horizon by their size in each slot, and returns those sizes. They differ from 1 only
-/// as far as chance does not account for it.
+/// Divides the errors at each horizon by their size in each slot, and returns those sizes. They differ from 1
+/// only as far as chance does not account for it.
 pub(super) fn even_out_slots(series: &Series, errors: &mut [Vec<(usize, f64)>]) -> Vec<f64> {
     let Some(&season) = series.seasons.first() else { return Vec::new() };
     // The errors of one value at many horizons count as one.

@@ -3,8 +3,8 @@
 use crate::error::MAX_MAGNITUDE;
 use crate::stats::Spread;
 
-/// The root serves most positive series. Another power must raise the log-likelihood of each change by the first
-/// of these, and that of all by the second.
+/// The root serves most positive series. Another power must raise the log-likelihood of each change by the
+/// first of these, and that of all by the second.
 const EVIDENCE: (f64, f64) = (0.05, 18.0);
 /// Changes count as at least this share of their mean, so that none is 0.
 const FINEST: f64 = 0.01;
@@ -64,7 +64,8 @@ impl Power {
             (pairs.len() as f64, FINEST * pairs.iter().map(|(change, _)| change).sum::<f64>());
         // With zeros a root would lower the mean, so there it must earn its place.
         let usual = if low > 0.0 { 0.5 } else { 0.0 };
-        // The sizes are taken as gamma distributed. Their dispersion is the log of their mean over their geometric mean.
+        // The sizes are taken as gamma distributed. Their dispersion is the log of their mean over their
+        // geometric mean.
         let cost = |exponent: f64| {
             let sizes = pairs.iter().map(|(change, level)| (change + least / count) / level.powf(exponent));
             let dispersion =

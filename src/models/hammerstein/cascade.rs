@@ -8,7 +8,8 @@ use crate::stats::{Spread, averaging_gain};
 
 /// The samples of sound that the levels, the curve and the response's power remember.
 const MEMORY: f64 = 30_000.0;
-/// A block with less than this share of the usual loud energy is partly a pause, in which little is forgotten.
+/// A block with less than this share of the usual loud energy is partly a pause, in which little is
+/// forgotten.
 const ACTIVITY: f64 = 0.1;
 /// The samples of a block from which the curve learns.
 const CURVE_SAMPLES: usize = 32;
@@ -24,9 +25,11 @@ const MOST_OFFSET_GAIN: f64 = 0.1;
 const GROSS: f64 = 0.3;
 /// No prediction lies further from the level than this many times the farthest output.
 const HEADROOM: f64 = 3.0;
-/// The extent of the inputs is forgotten at this share of the usual rate, so that it outlasts a quiet passage.
+/// The extent of the inputs is forgotten at this share of the usual rate, so that it outlasts a quiet
+/// passage.
 const NARROWING: f64 = 0.5;
-/// An input so many times the curve's range beyond it is a click, and a window that holds one teaches nothing.
+/// An input so many times the curve's range beyond it is a click, and a window that holds one teaches
+/// nothing.
 const CLICK: f64 = 4.0;
 /// Errors below this energy are rounding.
 const LEAST_ENERGY: f64 = 1e-30;
@@ -279,8 +282,9 @@ impl Cascade {
         pairs.for_each(|(level, latest)| *level = flush(*level + gain * (latest - *level)));
     }
 
-    /// For some samples of the block, each Gaussian as the response filters it, and the error. While the errors
-    /// are gross, their parts along the prediction are taken out, or the curve would shrink to hide a wrong response.
+    /// For some samples of the block, each Gaussian as the response filters it, and the error. While the
+    /// errors are gross, their parts along the prediction are taken out, or the curve would shrink to hide a
+    /// wrong response.
     fn filtered_bumps(&self, window: &Window, errors: &[f64]) -> Gram {
         let weights = &self.response.weights;
         let bumps = &window.bumps[window.bumps.len() + 1 - errors.len() - weights.len()..];

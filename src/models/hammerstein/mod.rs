@@ -38,7 +38,8 @@ pub struct Hammerstein {
     taps: usize,
     transforms: Transforms,
     pub(crate) seen: u64,
-    /// A window of samples, and then those of the present block. The first sample is taken to have held before.
+    /// A window of samples, and then those of the present block. The first sample is taken to have held
+    /// before.
     pub(crate) u: Vec<f64>,
     pub(crate) y: Vec<f64>,
     /// `None` until both signals have moved.

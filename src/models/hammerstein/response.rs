@@ -1,7 +1,7 @@
 //! The linear filter, adapted a block at a time by a Kalman filter for each frequency (Enzner and Vary 2006).
 //!
-//! Each frequency's step weighs what is unknown of the response against the recent error there. So a pause or a
-//! burst of other sound teaches little, whatever the units, and a coloured input slows nothing down.
+//! Each frequency's step weighs what is unknown of the response against the recent error there. So a pause or
+//! a burst of other sound teaches little, whatever the units, and a coloured input slows nothing down.
 
 use std::fmt;
 use std::sync::Arc;
@@ -69,8 +69,8 @@ impl Response {
         }
     }
 
-    /// Takes a window of `inputs` and the `errors` at its end, for a response of this `power`. Returns the mean
-    /// square of the error that the uncertainty accounted for.
+    /// Takes a window of `inputs` and the `errors` at its end, for a response of this `power`. Returns the
+    /// mean square of the error that the uncertainty accounted for.
     pub(super) fn learn(
         &mut self,
         transforms: &Transforms,

@@ -7,7 +7,8 @@ use crate::models::radial;
 use crate::simd::*;
 use crate::stats::Spread;
 
-/// The neighbouring samples whose envelopes each complex input is multiplied by: itself, and one on each side.
+/// The neighbouring samples whose envelopes each complex input is multiplied by: itself, and one on each
+/// side.
 const ENVELOPES: usize = 3;
 /// The width of a Gaussian on the envelope, in spacings of their centres.
 const ENVELOPE_WIDTH: f64 = 1.2;
@@ -148,7 +149,8 @@ impl Map {
     }
 }
 
-/// The `inputs` are rows of so many `channels`. Beyond the peak an amplifier's gain is taken to stay as it is.
+/// The `inputs` are rows of so many `channels`. Beyond the peak an amplifier's gain is taken to stay as it
+/// is.
 fn expand_envelopes(
     inputs: &[[f64; 2]],
     channels: usize,

@@ -196,9 +196,9 @@ impl Member {
         false
     }
 
-    /// A step of the recursive prediction-error method on the `latest` segment, which takes the `share` of what
-    /// is known. At first that comes from the `stored` segments. No penalty pulls at what the segment says
-    /// nothing of, so a plant at rest forgets nothing.
+    /// A step of the recursive prediction-error method on the `latest` segment, which takes the `share` of
+    /// what is known. At first that comes from the `stored` segments. No penalty pulls at what the segment
+    /// says nothing of, so a plant at rest forgets nothing.
     pub(super) fn adapt(&mut self, bounds: &Bounds, stored: &[Segment], latest: Segment, share: f64) {
         let clip = CLIP * self.error;
         let loss = |map: &Map| map.loss(bounds, &[latest], burn_in, clip);

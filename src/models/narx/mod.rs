@@ -108,7 +108,8 @@ impl Narx {
         Ok(Self { settings, seen: 0, records: Vec::new(), plant: None, due: Some(FIRST_FIT) })
     }
 
-    /// A new model like this one, for complex baseband signals. Their columns are real and imaginary parts in turn.
+    /// A new model like this one, for complex baseband signals. Their columns are real and imaginary parts in
+    /// turn.
     pub fn complex(self) -> Result<Self> {
         Self::with(Settings { is_complex: true, ..self.settings })
     }

@@ -16,8 +16,8 @@ pub(crate) const NOISE_LAGS: usize = 16;
 const PRIMING: usize = 512;
 /// A residual counts as at most this many times the usual and the recent size together.
 const CLIP: f64 = 6.0;
-/// Inputs are beyond a plant when this share of a block lies this many times beyond their peak, and a free run then
-/// leaves this share of the outputs' mean square.
+/// Inputs are beyond a plant when this share of a block lies this many times beyond their peak, and a free
+/// run then leaves this share of the outputs' mean square.
 const BEYOND: (f64, f64) = (0.125, 5.0);
 const MISSED: f64 = 0.1;
 /// A plant learns online from free runs of this length, of which the first samples are burn-in.
@@ -147,8 +147,8 @@ impl Plant {
         self.scales.restore(record.shape.features, predictions);
     }
 
-    /// Whether it was identified on inputs that were next to nothing beside those of a record's last block, and
-    /// fails there.
+    /// Whether it was identified on inputs that were next to nothing beside those of a record's last block,
+    /// and fails there.
     pub fn was_at_rest(&self, record: &Record) -> bool {
         let span = self.span();
         let latest = record.tail(BLOCK + span);

@@ -42,7 +42,8 @@ impl Narx {
         self.plant.as_ref().zip(self.records.last()).ok_or_else(unknown)
     }
 
-    /// A free run, as long as `u`. It begins with the measured outputs `y0`, or else goes on from what was learned.
+    /// A free run, as long as `u`. It begins with the measured outputs `y0`, or else goes on from what was
+    /// learned.
     pub fn simulate<'a>(
         &self,
         u: impl AsArray<'a, f64, Ix2>,

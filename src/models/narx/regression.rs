@@ -25,8 +25,8 @@ const SAMPLES_PER_CENTER: usize = 4;
 /// many times the least error.
 const RANKS: [usize; 6] = [6, 6, 4, 3, 2, 1];
 const SETBACK: f64 = 3.0;
-/// An error counts times this power of a kernel's cells. Of two that fit alike, the smoother goes further beyond
-/// the records.
+/// An error counts times this power of a kernel's cells. Of two that fit alike, the smoother goes further
+/// beyond the records.
 const PARSIMONY: f64 = 0.05;
 /// A direction's scale is this power of the mean square slope along it. At 1/2 it would be the slope itself.
 const SLOPE_POWER: f64 = 0.4;
@@ -144,8 +144,8 @@ impl Folds<'_> {
         candidates
     }
 
-    /// The principal axes of the kernel part's gradient, each scaled by the slope along it
-    /// (as in a recursive feature machine). Of those it keeps the directions in which the `rows` then spread most.
+    /// The principal axes of the kernel part's gradient, each scaled by the slope along it (as in a recursive
+    /// feature machine). Of those it keeps the directions in which the `rows` then spread most.
     fn learn_metric(&self, candidate: &Candidate, rows: &[Vec<f64>], rank: usize) -> Option<Vec<Vec<f64>>> {
         let mut map = candidate[0].map.clone();
         map.parameters.fill(0.0);

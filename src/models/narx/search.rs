@@ -16,7 +16,8 @@ use crate::simd::dot;
 use crate::stats::Spread;
 use crate::threads::{Watch, for_each_task};
 
-/// Past outputs and inputs: rising orders, and two for a long delay. Complex ones are mostly of the input alone.
+/// Past outputs and inputs: rising orders, and two for a long delay. Complex ones are mostly of the input
+/// alone.
 const REAL_LAGS: [(usize, usize); 8] = [(1, 2), (2, 3), (3, 4), (5, 6), (2, 16), (10, 11), (5, 32), (20, 21)];
 const COMPLEX_LAGS: [(usize, usize); 7] = [(0, 1), (0, 2), (0, 4), (2, 3), (0, 8), (0, 16), (0, 32)];
 /// Lags are tried where there are this many samples for each regressor, and for each step back.
@@ -185,7 +186,8 @@ fn structures(folds: &Folds, records: &[Record], lags: &[Lags], is_complex: bool
     maps
 }
 
-/// For each structure: the linear candidate, and the best with a kernel of low rank and of any other. Best first.
+/// For each structure: the linear candidate, and the best with a kernel of low rank and of any other. Best
+/// first.
 fn regress_all(folds: &Folds, structures: &[Map], settings: Settings, watch: &Watch) -> Vec<Candidate> {
     let most = settings.max_centers.unwrap_or(usize::MAX);
     const KINDS: usize = 1 + WIDTHS.len();

@@ -46,7 +46,8 @@ impl Bounds {
         let span = linear.reach().span();
         let rest =
             Record { shape: linear.shape, u: vec![0.0; span * features], y: vec![0.0; span * outputs] };
-        // The sums of the sizes of the states' impulse responses, over the first half of the steps and over the second.
+        // The sums of the sizes of the states' impulse responses, over the first half of the steps and over
+        // the second.
         let mut gains = vec![[0.0; 2]; outputs];
         for input in 0..features {
             let [mut pushed, mut free] = [(); 2].map(|()| Simulation::new(linear, &open));

@@ -10,7 +10,8 @@ const FEW: f64 = 0.02;
 const NEIGHBORS: usize = 2;
 /// An output's spike is a response if an input has had one within so many samples.
 const MEMORY: usize = 64;
-/// It is also one if the spikes follow rare inputs at one lag, with this likelihood ratio for each step of the lag.
+/// It is also one if the spikes follow rare inputs at one lag, with this likelihood ratio for each step of
+/// the lag.
 const EVIDENCE: f64 = 50.0;
 
 /// The times at which a signal has a spike, each with the median there.
@@ -31,8 +32,8 @@ fn spikes(values: &[f64]) -> Vec<(usize, f64)> {
     (0..values.len()).filter(|&time| gaps[time] > least).map(|time| (time, usual[time])).collect()
 }
 
-/// How rare each value of an input is, and each of its changes, as a likelihood ratio. The share of samples that
-/// go as far is uniform by chance, and taken as log-uniform before a response.
+/// How rare each value of an input is, and each of its changes, as a likelihood ratio. The share of samples
+/// that go as far is uniform by chance, and taken as log-uniform before a response.
 fn rarities(values: &[f64]) -> [Vec<f64>; 2] {
     let (center, count) = (median(&mut values.to_vec()), values.len() as f64);
     let sizes = values.iter().map(|value| (value - center).abs()).collect();

@@ -1,7 +1,7 @@
 //! Kernel ridge regression on a delay embedding (Takens 1981), fed its own forecasts.
 //!
-//! Embeddings are ranked by forecasts from held-out origins: many on few rows, and then the better ones on more.
-//! The forecast is the median of the best.
+//! Embeddings are ranked by forecasts from held-out origins: many on few rows, and then the better ones on
+//! more. The forecast is the median of the best.
 
 use std::cell::LazyCell;
 
@@ -22,7 +22,8 @@ const WIDTHS: [f64; 3] = [0.7, 0.35, 1.6];
 const PENALTIES: [f64; 5] = [1e-10, 1e-7, 1e-5, 1e-3, 1e-1];
 /// The rows of an interpolation in the first round, in the second, and for the members.
 const ROWS: [usize; 3] = [160, 320, 512];
-/// The members of a long series have up to this many. Each is then drawn from so many, to give rare states a share.
+/// The members of a long series have up to this many. Each is then drawn from so many, to give rare states a
+/// share.
 const MOST_ROWS: usize = 1024;
 const CANDIDATES: usize = 4;
 /// A regression has a centre for so many of those rows, and these penalties.
@@ -33,7 +34,8 @@ const FINALISTS: usize = 4;
 const MEMBERS: usize = 7;
 /// The first round tells whether a series is nearly deterministic, so that less than this penalty is best.
 const NOISY: f64 = 1e-2;
-/// The fewest and the most held-out origins. So many steps are forecast from each, and checked after every so many.
+/// The fewest and the most held-out origins. So many steps are forecast from each, and checked after every so
+/// many.
 const ORIGINS: (usize, usize) = (16, 64);
 const LENGTH: usize = 96;
 const CHECKED: usize = 12;
@@ -73,8 +75,8 @@ impl Embedding {
         row.point.extend(past.iter().rev().step_by(self.spacing).take(self.lags));
     }
 
-    /// A member for each of the `penalties`, from the first `steps`. An interpolation has a centre on each of so
-    /// many `rows`, which suits exact values. A regression averages the noise over all rows.
+    /// A member for each of the `penalties`, from the first `steps`. An interpolation has a centre on each of
+    /// so many `rows`, which suits exact values. A regression averages the noise over all rows.
     fn fit(self, series: &Series, steps: usize, rows: usize, penalties: &[Option<f64>]) -> Vec<Member> {
         let (values, stride) = (&series.values[..steps], self.stride());
         let all = series.origins(self.span(), steps.saturating_sub(stride), 1);

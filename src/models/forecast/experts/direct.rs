@@ -1,7 +1,7 @@
 //! One kernel ridge regression with an output for each horizon, so that no error is fed back.
 //!
-//! Its linear terms are the values of the longest season, less the mean of the last cycle. Its Gaussians see that
-//! cycle, the mean, and the phase in each season.
+//! Its linear terms are the values of the longest season, less the mean of the last cycle. Its Gaussians see
+//! that cycle, the mean, and the phase in each season.
 
 use super::{Ahead, Expert, feed_back};
 use crate::models::forecast::ridge::{Ridge, Row};

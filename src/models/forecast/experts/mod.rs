@@ -73,7 +73,8 @@ pub(super) enum Kind<'a> {
 }
 
 impl<'a> Kind<'a> {
-    /// Those that a series can bear. One that the calendar drives is no autonomous system, and has no attractor.
+    /// Those that a series can bear. One that the calendar drives is no autonomous system, and has no
+    /// attractor.
     pub fn all(series: &Series, filter: Option<&'a Model>) -> Vec<Self> {
         let steps = series.len();
         let mut kinds: Vec<_> = smoother::TRENDS.map(Self::Smoother).into();
@@ -117,7 +118,8 @@ impl<'a> Kind<'a> {
     }
 }
 
-/// Fills a `path` by feeding back what `extend` appends to the `past`. It is told the steps that are still wanted.
+/// Fills a `path` by feeding back what `extend` appends to the `past`. It is told the steps that are still
+/// wanted.
 fn feed_back(past: &[f64], path: &mut [f64], mut extend: impl FnMut(&mut Vec<f64>, usize)) {
     /// Values have unit deviation, so only a model that has run away comes here.
     const FARTHEST: f64 = 1e6;

@@ -26,8 +26,8 @@ pub(in crate::models::forecast) enum Trend {
 pub(super) const TRENDS: [Trend; 5] =
     [Trend::Theta, Trend::Damped, Trend::Drift, Trend::Level, Trend::Reverting];
 
-/// The gains that are tried: of the level, of the slope as a share of that, and of a season as a share of what the
-/// level leaves. Then what is left after one step of the slope, and of the last error.
+/// The gains that are tried: of the level, of the slope as a share of that, and of a season as a share of
+/// what the level leaves. Then what is left after one step of the slope, and of the last error.
 const LEVELS: [f64; 10] = [0.003, 0.02, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0];
 const SLOPES: [f64; 5] = [0.01, 0.05, 0.15, 0.4, 1.0];
 const SEASONS: [f64; 6] = [0.02, 0.1, 0.2, 0.35, 0.6, 1.0];
@@ -37,8 +37,8 @@ const PERSISTENCES: [f64; 6] = [0.0, 0.3, 0.6, 0.8, 0.92, 0.98];
 const SLOW: usize = 3;
 /// The latest steps, which choose the gains and give the state.
 const JUDGED: usize = 2048;
-/// The gains are also judged so many cycles ahead, or as far as there are so many steps for each. After a whole
-/// number of cycles, a level that chases a wrong season would look right.
+/// The gains are also judged so many cycles ahead, or as far as there are so many steps for each. After a
+/// whole number of cycles, a level that chases a wrong season would look right.
 const FAR: (f64, usize) = (1.5, 16);
 /// A drift is measured between the means of one in so many values at each end.
 const ENDS: usize = 32;
@@ -99,7 +99,8 @@ impl Smoother {
         let run = |places: &[usize]| {
             Self::start(shapes, first, &gains(places), drift).judged(series, shapes, first, far)
         };
-        // A quick level leaves nothing for the seasons to learn, so a slow one with quick seasons is another optimum.
+        // A quick level leaves nothing for the seasons to learn, so a slow one with quick seasons is another
+        // optimum.
         let middle: Vec<_> = grids.iter().map(|grid| (grid.len() - 1) / 2).collect();
         let mut slow = middle.clone();
         slow[LEVEL] = middle[LEVEL] / 2;
@@ -109,7 +110,8 @@ impl Smoother {
         run(&optima.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1).1
     }
 
-    /// Takes the steps from the `first` on. Its loss is the product of its squared errors one step and `far` steps ahead.
+    /// Takes the steps from the `first` on. Its loss is the product of its squared errors one step and `far`
+    /// steps ahead.
     fn judged(mut self, series: &Series, shapes: &Shapes, first: usize, far: usize) -> (f64, Self) {
         let steps = shapes.adjusted.len();
         let [damping, persistence] = [DAMPING, PERSISTENCE].map(|gain| self.gains[gain]);
