@@ -39,6 +39,11 @@ const NOISY: f64 = 1e-2;
 const ORIGINS: (usize, usize) = (16, 64);
 const LENGTH: usize = 96;
 const CHECKED: usize = 12;
+/// A search is worth its time if, on one of these embeddings and with so many centres, a kernel brings a linear
+/// model's error down to this share, one spacing ahead.
+const PROBES: [(usize, usize); 3] = [(4, 1), (8, 2), (6, 8)];
+const PROBE_CENTERS: usize = 48;
+const NONLINEAR: f64 = 0.9;
 /// A forecast stays within this share of the range beyond it.
 const MARGIN: f64 = 0.25;
 
@@ -146,6 +151,25 @@ impl Member {
         };
         origins.iter().map(loss).sum()
     }
+}
+
+/// Whether a series' next values depend on its last ones in a way that no linear model with seasons follows.
+pub(super) fn is_nonlinear(series: &Series) -> bool {
+    let (_, adjusted) = series.signal(series.len()).decompose(&series.seasons);
+    PROBES.into_iter().any(|(lags, spacing)| {
+        let embedding = Embedding { lags, spacing, width: WIDTHS[0] };
+        let times = series.origins(embedding.span(), series.len() - spacing, spacing);
+        let read = |time: usize, row: &mut Row| {
+            embedding.read(&series.values[..time], row);
+            row.linear.extend(row.point.iter().chain(&[1.0]));
+            let target = time + spacing - 1;
+            row.linear.extend([time - 1, target].map(|time| series.values[time] - adjusted[time]));
+            row.targets.push(series.values[target]);
+        };
+        let error =
+            |centers| Ridge::fit(&times, read, (centers, embedding.width), &SMOOTHING).map(|fit| fit.1);
+        error(PROBE_CENTERS).zip(error(0)).is_some_and(|(kernel, linear)| kernel < NONLINEAR * linear)
+    })
 }
 
 impl Attractor {

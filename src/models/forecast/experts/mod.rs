@@ -81,7 +81,8 @@ impl<'a> Kind<'a> {
         kinds.extend((steps >= LEAST_STEPS.0).then_some(Self::Autoregression));
         if steps >= LEAST_STEPS.1 {
             kinds.push(Self::Direct);
-            kinds.extend((!series.signal(steps).is_driven(&series.seasons)).then_some(Self::Attractor));
+            let is_driven = series.signal(steps).is_driven(&series.seasons);
+            kinds.extend((!is_driven && attractor::is_nonlinear(series)).then_some(Self::Attractor));
         }
         kinds.retain(|kind| {
             !series.is_intermittent || matches!(kind, Self::Smoother(Trend::Level | Trend::Reverting))
