@@ -194,3 +194,37 @@ def test_steps_that_were_never_observed_are_forecast_too(rng, every):
     mean, lower, upper = ahead(y, 24)
     assert rmse(mean, truth[-24:]) < 1.2
     assert 2.5 < (upper - lower).min() < (upper - lower).max() < 6
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [[500, 1000, 100], [500, 1000, 600, 300, 100], [1000, 300, 100], [9999] * 13 + [100, 101], [np.nan] * 30 + [200, 100]],
+    ids=["rising", "rising and falling", "decaying", "stuck", "after a gap"],
+)
+def test_a_fault_of_any_shape_ends_when_the_series_is_back(rng, ending):
+    mean, lower, upper = rkaf.Forecaster().fit(np.r_[100 + rng.normal(size=295), ending]).forecast(12)
+    assert_allclose(mean, 100, atol=2)
+    assert (upper - lower).max() < 10
+
+
+def test_a_shift_in_a_gap_is_followed(rng):
+    y = np.r_[100 + rng.normal(size=969), [np.nan] * 30, 200, 200, 200, 201]
+    assert rkaf.Forecaster().fit(y).forecast().mean[0] == pytest.approx(200, abs=4)
+
+
+def test_an_input_that_has_not_fired_lately_still_counts(rng):
+    exog = np.isin(np.arange(323), [60, 150, 230, 321])
+    y = 100 + 50 * exog + rng.normal(size=323)
+    assert rmse(ahead(y, 3, exog).mean, y[-3:]) < 3
+
+
+def test_a_series_that_has_stopped_has_no_season(rng):
+    y = np.r_[100 + wave(480, 24, 30) + rng.normal(size=480), np.zeros(40)]
+    assert rkaf.Forecaster().fit(y).forecast(24).mean.max() < 1
+
+
+def test_a_few_values_among_gaps_give_wide_intervals():
+    y = np.full(20, np.nan)
+    y[[0, 9, 19]] = 5, 7, 4
+    _, (lower,), (upper,) = rkaf.Forecaster().fit(y).forecast()
+    assert upper - lower > 3

@@ -186,7 +186,7 @@ class Forecaster(Wrapper, native=_native.Forecaster):
 
     def _learn(self, table: Floats, times: Times, columns: int, progress: bool) -> Floats:
         """So many columns for each row: none, its forecast, or that and its score."""
-        arguments = table[:, 1:], table[:, :1], times, columns
+        arguments = table[:, 1:], table[:, :1], times, (columns, None)
         return cast(Floats, with_progress(self._core.run, progress, len(table), *arguments))
 
     def fit(self, series: ArrayLike, exog: ArrayLike | None = None, *, progress: bool = False) -> Forecaster:

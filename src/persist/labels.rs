@@ -35,12 +35,14 @@ pub struct Labelled<T> {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Labels {
     pub(crate) columns: Schema,
-    /// A forecaster's index and exogenous inputs, as JSON.
+    /// A forecaster's index and exogenous inputs, and the table that a model has learned from, as JSON.
     pub(crate) series: String,
     /// Those of a forecaster's filter, or of a fleet's template.
     pub(crate) template: Option<Box<Labels>>,
     /// Those of a fleet's forecasters that differ from the template's.
     pub(crate) members: BTreeMap<Key, Labels>,
+    /// The time of the last row that each of a fleet's other models has learned from a table.
+    pub(crate) times: BTreeMap<Key, i64>,
 }
 
 /// What the columns of a model's samples stand for.
@@ -66,6 +68,7 @@ impl Plain for Labels {
             series: &self.series,
             template: self.template.as_deref().map(Self::write),
             members: list(self.members.iter().map(|(key, labels)| record! { key: key, labels: labels })),
+            times: list(self.times.iter().map(|(key, &time)| record! { key: key, time: Ok(Value::from(time)) })),
         };
         merged(self.columns.write(), rest)
     }
@@ -74,7 +77,13 @@ impl Plain for Labels {
         let Some(record) = field.present() else { return Ok(Self::default()) };
         let members = record.get("members").items()?;
         let members = members.map(|member| Ok((member.get("key").read()?, member.get("labels").read()?)));
+        let time = |entry: Field| match entry.get("time").read()? {
+            Key::Number(time) => Ok((entry.get("key").read()?, time)),
+            Key::Text(_) => Err(entry.get("time").must_be("a whole number")),
+        };
+        let times = record.get("times");
         Ok(Self {
+            times: times.value().map_or(Ok(BTreeMap::new()), |_| times.items()?.map(time).collect())?,
             columns: record.read()?,
             series: record.get("series").read()?,
             template: Self::read(record.get("template"))?.boxed(),

@@ -1,7 +1,7 @@
 //! The native fleet.
 
 use ndarray::ArrayView2;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
@@ -82,6 +82,7 @@ impl Fleet {
         let key = key(name)?;
         let Labelled { model: fleet, labels } = &mut *self.0.lock(name.py());
         labels.members.remove(&key.into());
+        labels.times.remove(&key.into());
         Ok(fleet.remove(key).is_some())
     }
 
@@ -96,6 +97,46 @@ impl Fleet {
 
     fn size(&self, py: Python) -> usize {
         self.0.lock(py).model.len()
+    }
+
+    fn labels(&self, py: Python) -> String {
+        self.0.lock(py).labels.series.clone()
+    }
+
+    fn set_labels(&self, py: Python, labels: String) {
+        self.0.lock(py).labels.series = labels;
+    }
+
+    /// The time of the last row that each key has learned from a table, or the least number.
+    fn last_times<'py>(
+        &self,
+        py: Python<'py>,
+        keys: Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        let keys = owned_keys(&keys)?;
+        let times: Vec<_> = {
+            let known = &self.0.lock(py).labels.times;
+            keys.iter().map(|key| known.get(key).copied().unwrap_or(i64::MIN)).collect()
+        };
+        Ok(PyArray1::from_vec(py, times))
+    }
+
+    fn set_last_times(&self, py: Python, keys: Vec<Bound<PyAny>>, times: Vec<i64>) -> PyResult<()> {
+        let keys = owned_keys(&keys)?;
+        self.0.lock(py).labels.times.extend(keys.into_iter().zip(times));
+        Ok(())
+    }
+
+    /// Each row's key is the one at its place among the `keys`.
+    fn predict<'py>(
+        &self,
+        keys: Vec<Bound<'py, PyAny>>,
+        places: PyReadonlyArray1<'py, usize>,
+        x: PyReadonlyArray2<'py, f64>,
+    ) -> PyResult<Table<'py>> {
+        let (py, keys, x) = (x.py(), owned_keys(&keys)?, x.as_array());
+        let keys: Vec<_> = places.as_array().iter().filter_map(|&place| keys.get(place)).collect();
+        Ok(PyArray2::from_owned_array(py, self.0.detached(py, |fleet| fleet.model.predict(&keys, x))?))
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
@@ -192,6 +233,10 @@ fn key<'a>(object: &'a Bound<PyAny>) -> PyResult<KeyRef<'a>> {
     number.ok_or_else(|| {
         PyTypeError::new_err(format!("a key must be a string or a whole number of 64 bits, got {object:?}"))
     })
+}
+
+fn owned_keys(objects: &[Bound<PyAny>]) -> PyResult<Vec<Key>> {
+    objects.iter().map(|object| key(object).map(Key::from)).collect()
 }
 
 fn object(py: Python<'_>, key: Key) -> PyResult<Bound<'_, PyAny>> {

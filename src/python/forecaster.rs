@@ -38,14 +38,15 @@ impl Forecaster {
         Ok(self.0.lock(py).model.set_threshold(threshold)?)
     }
 
-    /// Gives so many `columns` for each row: none, its forecast, or that and its score. The `times` are the
-    /// labels, which are kept with the state if any row is taken, and the calendar.
+    /// The `report` on each row is 0 for a rough forecast, 1 for its forecast, or 2 for that and its score. With a level it is
+    /// those and its interval. The `times` are the labels, which are kept with the state if any row is taken, and
+    /// the calendar.
     fn run<'py>(
         &self,
         exog: PyReadonlyArray2<'py, f64>,
         series: PyReadonlyArray2<'py, f64>,
         times: (String, Option<Times>),
-        columns: usize,
+        report: (usize, Option<f64>),
         progress: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Table<'py>> {
         let (py, (labels, calendar)) = (exog.py(), times);
@@ -56,8 +57,9 @@ impl Forecaster {
             model.check_exog(exog.ncols())?;
             model.set_calendar(Calendar { periods, days, changes })?;
         }
-        let report = [Report::Nothing, Report::Guess, Report::GuessAndScore][columns.min(2)];
-        fill(py, (series.nrows(), report as usize), |results| {
+        let plain = [Report::RoughGuess, Report::Guess, Report::GuessAndScore][report.0.min(2)];
+        let report = report.1.map_or(plain, Report::Interval);
+        fill(py, (series.nrows(), report.width()), |results| {
             self.0.in_slices(py, series.nrows(), progress, |forecaster, done, patience| {
                 let outcome = forecaster.model.take_rows((exog, series), report, results, done, patience);
                 if *done > 0 {
@@ -110,6 +112,10 @@ impl Forecaster {
 
     fn labels(&self, py: Python) -> String {
         self.0.lock(py).labels.series.clone()
+    }
+
+    fn set_labels(&self, py: Python, labels: String) {
+        self.0.lock(py).labels.series = labels;
     }
 
     fn n_exog(&self, py: Python) -> Option<usize> {

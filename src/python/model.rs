@@ -135,6 +135,14 @@ impl Model {
         to_python(py, &kernels)
     }
 
+    fn labels(&self, py: Python) -> String {
+        self.0.lock(py).labels.series.clone()
+    }
+
+    fn set_labels(&self, py: Python, labels: String) {
+        self.0.lock(py).labels.series = labels;
+    }
+
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         self.0.to_bytes(py)
     }

@@ -8,11 +8,12 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 pub(crate) use job::Job;
 pub use member::{Key, KeyRef, Member};
-use ndarray::{Array2, AsArray, Ix2};
+use ndarray::{Array2, AsArray, Axis, Ix2};
 
 use super::run::FOREVER;
-use crate::data::{Shape, check_width_kept, zeros};
+use crate::data::{Shape, check_inputs, check_width_kept, zeros};
 use crate::error::{Error, Result, ensure};
+use crate::threads::for_each_task;
 
 /// The keys are hashed into this many maps, each of which one thread has to itself.
 const SHARDS: usize = 64;
@@ -73,6 +74,36 @@ impl Fleet {
         job.advance(self, FOREVER)?;
         let failures = job.finish(keys, predictions.as_slice_mut().unwrap_or_default());
         Ok(Outcome { predictions, failures })
+    }
+
+    /// Each row's prediction by its key's filter, or by the template for a new key. Nothing is learned.
+    pub fn predict<'a, 'k>(
+        &self,
+        keys: &[impl Copy + Into<KeyRef<'k>>],
+        x: impl AsArray<'a, f64, Ix2>,
+    ) -> Result<Array2<f64>> {
+        let x = x.into();
+        ensure!(keys.len() == x.nrows(), "there are {} keys, and {} rows of X", keys.len(), x.nrows());
+        check_inputs("X", x)?;
+        let mut groups = HashMap::<KeyRef, Vec<usize>>::default();
+        keys.iter().enumerate().for_each(|(row, &key)| groups.entry(key.into()).or_default().push(row));
+        let mut tasks: Vec<_> =
+            groups.into_iter().map(|(key, rows)| (key, rows, Err(Error::Memory))).collect();
+        for_each_task(true, &mut tasks, |(key, rows, outcome)| {
+            *outcome = match self.get(*key).unwrap_or(&self.template) {
+                Member::Filter(model) => model.predict_outputs(&x.select(Axis(0), rows)),
+                _ => Err(Error::invalid(format_args!(
+                    "only a fleet of filters predicts; others forecast or simulate"
+                ))),
+            };
+        });
+        let mut predictions = zeros(x.nrows(), self.shape.map_or(1, |shape| shape.outputs))?;
+        for (_, rows, outcome) in tasks {
+            rows.into_iter()
+                .zip(outcome?.rows())
+                .for_each(|(row, values)| predictions.row_mut(row).assign(&values));
+        }
+        Ok(predictions)
     }
 
     /// Checks that all the models can take rows of this shape.

@@ -72,7 +72,7 @@ impl Automatic {
         if let Some(ensemble) = self.ensemble.get_mut() {
             let outcome = ensemble.step(value, &known(exog).collect::<Vec<_>>(), most);
             is_early =
-                ensemble.was_misled || (ensemble.is_stale() && self.pending as u64 + 1 >= self.patience);
+                ensemble.is_in_doubt || (ensemble.is_stale() && self.pending as u64 + 1 >= self.patience);
             step = outcome.inspect_err(|_| self.discard_fit())?;
         }
         self.history.push(value, exog);

@@ -20,7 +20,9 @@ const FEW: f64 = 40.0;
 const GROWTH: f64 = 4.0;
 /// The most values in a row that are outliers. A shift moves the median of twice as many as far as a jump
 /// does.
-pub(super) const LONGEST_SPIKE: usize = 12;
+const LONGEST_SPIKE: usize = 12;
+/// So are up to so many, if a jump like the first ends them.
+const LONGEST_FAULT: usize = 96;
 /// Values far beyond the rest recur only if they are this share of all, or come regularly: with most of their
 /// gaps within that share of the median one.
 const COMMON: f64 = 0.02;
@@ -32,22 +34,51 @@ const CHANCE: f64 = 0.02;
 pub(super) struct Cleaned {
     /// NaN for an outlier too.
     pub values: Vec<f64>,
-    /// The step and the size of the last shift.
-    pub shift: Option<(usize, f64)>,
+    pub shift: Option<Shift>,
+}
+
+/// The last jump that the series has not come back from.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shift {
+    pub time: usize,
+    pub size: f64,
+    /// The level before it.
+    from: f64,
+}
+
+impl Shift {
+    /// Whether a `value` at this `time` may change the verdict: it is back, against the forecast, or it is the last
+    /// that the verdict rests on.
+    pub fn is_in_doubt(self, time: usize, value: f64, guess: f64) -> bool {
+        let is_back = (value - self.from).abs() < (0.5 * self.size.abs()).min((value - guess).abs());
+        (is_back && time <= self.time + LONGEST_FAULT) || time == self.time + 2 * LONGEST_SPIKE
+    }
 }
 
 /// The values that were observed, and their steps.
 struct Observed {
     times: Vec<usize>,
     values: Vec<f64>,
+    /// The median change in a step.
+    drift: f64,
+    /// The rate beyond which a change is a jump.
+    least: f64,
 }
 
 /// Its places are among the observed values.
 #[derive(Clone, Copy)]
 struct Jump {
     first: usize,
-    /// Where the outliers end. `None` for a shift.
-    end: Option<usize>,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// With the place at which they end.
+    Outliers(usize),
+    Shift,
+    /// One of several in a row, which are left as they are.
+    Growth,
 }
 
 /// The size that so many of these exceed.
@@ -65,17 +96,31 @@ fn is_regular(times: &[usize]) -> bool {
 }
 
 impl Observed {
+    fn new(given: &[f64]) -> Self {
+        let times: Vec<_> = (0..given.len()).filter(|&time| !given[time].is_nan()).collect();
+        let slope = |pair: &[usize]| (given[pair[1]] - given[pair[0]]) / (pair[1] - pair[0]) as f64;
+        let mut slopes: Vec<_> = times.windows(2).map(slope).collect();
+        let drift = if slopes.is_empty() { 0.0 } else { median(&mut slopes) };
+        let values = times.iter().map(|&time| given[time]).collect();
+        let observed = Self { values, times, drift, least: f64::INFINITY };
+        if observed.times.len() < RECURRING {
+            observed
+        } else {
+            Self { least: observed.least_jump(), ..observed }
+        }
+    }
+
     /// From the value before this one.
     fn change(&self, place: usize) -> f64 {
         self.values[place] - self.values[place - 1]
     }
 
-    /// The same for each step, as a trend goes on through a gap.
+    /// The same as if in one step. Through a gap, a series is taken to drift and wander.
     fn rate(&self, place: usize) -> f64 {
-        self.change(place) / (self.times[place] - self.times[place - 1]) as f64
+        let steps = (self.times[place] - self.times[place - 1]) as f64;
+        (self.change(place) - self.drift * (steps - 1.0)) / steps.sqrt()
     }
 
-    /// The rate beyond which a change is a jump.
     fn least_jump(&self) -> f64 {
         let (count, spread) = (self.values.len(), Spread::of(&mut self.values.clone()));
         let far: Vec<_> = (0..count).filter(|&place| spread.could_be_sentinel(self.values[place])).collect();
@@ -91,28 +136,39 @@ impl Observed {
         JUMP * (1.0 + FEW / count as f64) * usual + spread.resolution(1e-9)
     }
 
+    /// Where a series comes back after a jump: wholly, or else by half, or else by a jump like it.
+    fn end_of_outliers(&self, first: usize) -> Option<usize> {
+        let (before, change) = (self.values[first - 1], self.change(first));
+        let within = |longest: usize| first + 1..self.values.len().min(first + 1 + longest);
+        let is_half_back = |&later: &usize| (-1.0..0.5).contains(&((self.values[later] - before) / change));
+        let is_back =
+            |later: &usize| is_half_back(later) && (self.values[*later] - before).abs() < self.least;
+        let jumps_back = |later: &usize| is_half_back(later) && self.change(*later) / change < -0.5;
+        let soon = within(LONGEST_SPIKE).find(is_back).or_else(|| within(LONGEST_SPIKE).find(is_half_back));
+        soon.or_else(|| within(LONGEST_FAULT).find(jumps_back))
+    }
+
     fn jumps(&self) -> Vec<Jump> {
-        let (values, count, least) = (&self.values, self.values.len(), self.least_jump());
-        let level = |places: Range<usize>| median(&mut values[places].to_vec());
+        let (count, least) = (self.values.len(), self.least);
+        let level = |places: Range<usize>| median(&mut self.values[places].to_vec());
         let (mut jumps, mut first) = (Vec::new(), 1);
         while first < count {
-            let (change, rate) = (self.change(first), self.rate(first));
-            let is_back =
-                |&later: &usize| (-1.0..0.5).contains(&((values[later] - values[first - 1]) / change));
+            let rate = self.rate(first);
             let is_like =
                 |other: usize| (1..count).contains(&other) && GROWTH * self.rate(other) / rate >= 1.0;
-            let (before, after) =
-                (first.saturating_sub(2 * LONGEST_SPIKE), count.min(first + 2 * LONGEST_SPIKE));
-            if rate.abs() > least {
-                if let Some(end) = (first + 1..count.min(first + 1 + LONGEST_SPIKE)).find(is_back) {
-                    jumps.push(Jump { first, end: Some(end) });
-                    first = end;
-                } else if !is_like(first - 1) && !is_like(first + 1) {
-                    let lasts = (level(first..after) - level(before..first)).abs() > least;
-                    jumps.extend(lasts.then_some(Jump { first, end: (first + 1 == count).then_some(count) }));
-                }
-            }
-            first += 1;
+            let lasts = || {
+                let after = level(first..count.min(first + 2 * LONGEST_SPIKE));
+                (after - level(first.saturating_sub(2 * LONGEST_SPIKE)..first)).abs() > least
+            };
+            let kind = match (rate.abs() > least).then(|| self.end_of_outliers(first)) {
+                None => None,
+                Some(Some(end)) => Some(Kind::Outliers(end)),
+                _ if is_like(first - 1) || is_like(first + 1) => Some(Kind::Growth),
+                _ if first + 1 == count => lasts().then_some(Kind::Outliers(count)),
+                _ => lasts().then_some(Kind::Shift),
+            };
+            jumps.extend(kind.map(|kind| Jump { first, kind }));
+            first = 1 + if let Some(Kind::Outliers(end)) = kind { end } else { first };
         }
         jumps
     }
@@ -134,11 +190,15 @@ impl Observed {
         }
     }
 
-    /// The factor by which a shift has changed the swings: that of the level, if they show it, or else 1.
+    /// The factor by which a shift has changed the swings: that of the level, if they show it; 0 if the series has
+    /// stood still ever since; or else 1.
     fn scaling(&self, first: usize) -> f64 {
         let swing = |places: Range<usize>| {
             places.clone().map(|place| self.rate(place).abs()).sum::<f64>() / places.len() as f64
         };
+        if self.values.len() - first >= LONGEST_SPIKE && swing(first + 1..self.values.len()) == 0.0 {
+            return 0.0;
+        }
         let after = swing(first + 1..self.values.len().min(first + 2 * LONGEST_SPIKE));
         let shown = (after / swing(first.saturating_sub(2 * LONGEST_SPIKE).max(1)..first)).ln();
         let ratio = self.values[first] / self.values[first - 1];
@@ -148,14 +208,13 @@ impl Observed {
 }
 
 /// Cleans so many `steps` of a history. A spike that comes again after one of the `periods` stays, and so do
-/// shifts that come regularly.
+/// jumps that come regularly.
 pub(super) fn clean(history: &History, steps: usize, periods: &[f64]) -> Cleaned {
     let given = &history.values[..steps];
     let mut cleaned = Cleaned { values: given.to_vec(), shift: None };
-    let times: Vec<_> = (0..steps).filter(|&time| !given[time].is_nan()).collect();
-    let observed = Observed { values: times.iter().map(|&time| given[time]).collect(), times };
-    let Observed { times, values } = &observed;
-    let mut jumps = if times.len() < RECURRING { Vec::new() } else { observed.jumps() };
+    let observed = Observed::new(given);
+    let Observed { times, values, .. } = &observed;
+    let mut jumps = observed.jumps();
     for column in 0..history.columns {
         if !jumps.is_empty() {
             observed.drop_responses(
@@ -165,32 +224,38 @@ pub(super) fn clean(history: &History, steps: usize, periods: &[f64]) -> Cleaned
         }
     }
     let shifts = |is_rise: bool| {
-        let alike =
-            jumps.iter().filter(|jump| jump.end.is_none() && (observed.change(jump.first) > 0.0) == is_rise);
+        let alike = jumps
+            .iter()
+            .filter(|jump| jump.kind != Kind::Growth && (observed.change(jump.first) > 0.0) == is_rise);
         alike.map(|jump| times[jump.first]).collect::<Vec<_>>()
     };
-    let shifts_recur = is_regular(&shifts(true)) || is_regular(&shifts(false));
-    for &Jump { first, end } in &jumps {
+    let jumps_recur = is_regular(&shifts(true)) || is_regular(&shifts(false));
+    for &Jump { first, kind } in jumps.iter().filter(|_| !jumps_recur) {
         let (time, change) = (times[first], observed.change(first));
         let is_like = |time: f64| {
             let other = given.get(time.round() as usize).filter(|_| time >= 0.0);
             other.is_some_and(|other| (other - values[first]).abs() < 0.5 * change.abs())
         };
+        let from = values[first - 1];
         let comes_again = |period: &f64| is_like(time as f64 - period) || is_like(time as f64 + period);
-        match end {
-            Some(end) if !periods.iter().any(comes_again) => {
+        match kind {
+            Kind::Outliers(end) if !periods.iter().any(comes_again) => {
                 times[first..end].iter().for_each(|&time| cleaned.values[time] = f64::NAN);
+                let left =
+                    values.get(end).map(|value| value - from).filter(|left| left.abs() > observed.least);
+                cleaned.shift = left.map(|size| Shift { time: times[end], size, from }).or(cleaned.shift);
             }
-            None if !shifts_recur => {
+            Kind::Shift => {
                 // From the new level back, so that a huge value leaves no rounding error.
                 let scaling = observed.scaling(first);
                 let moved = |value: f64| values[first] + scaling * (value - values[first - 1]);
                 cleaned.values[..time]
                     .iter_mut()
                     .for_each(|value| *value = moved(*value).clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE));
-                cleaned.shift = Some((time, change));
+                cleaned.shift = Some(Shift { time, size: change, from });
             }
-            _ => {}
+            Kind::Growth => cleaned.shift = Some(Shift { time, size: change, from }),
+            Kind::Outliers(_) => {}
         }
     }
     cleaned

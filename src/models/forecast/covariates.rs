@@ -22,7 +22,9 @@ const BESIDE_PHASE: f64 = 0.7;
 /// A window is used if there are so many steps for each of its own.
 const STEPS_PER_WINDOW: usize = 16;
 const ROWS_PER_CENTER: usize = 8;
-const PENALTIES: [f64; 4] = [1e-5, 1e-3, 1e-1, 1e3];
+/// The last two all but switch the inputs off. They are not tried for one that is beyond doubt, since the rows that
+/// choose may lack its rare events.
+const PENALTIES: [[f64; 2]; 4] = [[1e-5; 2], [1e-3; 2], [1e-1; 2], [1e3; 2]];
 /// An input counts as at most this many deviations.
 const CLIP: f64 = 30.0;
 
@@ -123,6 +125,8 @@ impl Covariates {
             [kernel, row.linear].concat()
         };
         let features: Vec<_> = (0..steps).map(features).collect();
+        let penalties =
+            &PENALTIES[..if model.inputs[0].strength > 2.0 * SIGNIFICANT { 2 } else { PENALTIES.len() }];
         let fit = |&kernel: &f64| {
             // A penalty on one term is the common one, on that term scaled.
             let scale = |k: usize| if k < count { kernel } else { 1.0 };
@@ -131,8 +135,7 @@ impl Covariates {
                 row.linear.extend(pairs.map(|(k, (now, before))| scale(k) * (now - before)).chain([1.0]));
                 row.targets.push(series.values[time] - series.values[time - lag]);
             };
-            let (Ridge { weights, .. }, error) =
-                Ridge::fit(&times, change, (0, 1.0), &PENALTIES.map(|p| [p; 2]))?;
+            let (Ridge { weights, .. }, error) = Ridge::fit(&times, change, (0, 1.0), penalties)?;
             Some((error, (0..weights.len() - 1).map(|k| scale(k) * weights[k]).collect()))
         };
         let (_, weights) = [0.0, 1.0].iter().filter_map(fit).min_by(|a, b| a.0.total_cmp(&b.0))?;

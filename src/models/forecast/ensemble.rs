@@ -1,7 +1,7 @@
 //! The weighted experts of one fit, with their intervals, as they follow the stream.
 
 use super::calendar::Season;
-use super::cleaning::{LONGEST_SPIKE, clean};
+use super::cleaning::{Shift, clean};
 use super::experts::{Ahead, Kind, choose_lags, taught};
 use super::history::History;
 use super::horizons::HORIZONS;
@@ -36,9 +36,9 @@ pub(super) struct Ensemble {
     /// it out.
     suspect: Option<(usize, f64)>,
     outliers: usize,
-    /// The time and size of the last shift, and whether the series has since gone back on it.
-    shift: Option<(usize, f64)>,
-    pub was_misled: bool,
+    /// The last shift, and whether it must be judged again.
+    shift: Option<Shift>,
+    pub is_in_doubt: bool,
 }
 
 impl Ensemble {
@@ -58,8 +58,12 @@ impl Ensemble {
         let mut errors: Vec<Vec<_>> = misses.iter().zip(HORIZONS).map(blended).collect();
         let by_slot = even_out_slots(&series, &mut errors);
         // The experts never saw the last shift, but it tells how little is known just after it.
-        let shift = cleaned.shift.map(|(time, size)| {
-            (time, series.transform.apply(cleaned.values[time] + size.abs()) - series.values[time])
+        let shift = cleaned.shift.map(|Shift { time, size, .. }| {
+            (
+                time,
+                series.transform.apply(history.values[time] + size.abs())
+                    - series.transform.apply(history.values[time]),
+            )
         });
         let intervals = Intervals::new(&errors, fallback_error(&series), shift);
 
@@ -84,7 +88,7 @@ impl Ensemble {
             gap,
             outliers: 0,
             shift: cleaned.shift,
-            was_misled: false,
+            is_in_doubt: false,
         })
     }
 
@@ -162,9 +166,7 @@ impl Ensemble {
         let expected = self.blend(Ahead { exog, effects: &effects })[0];
         let mut step = Step { guess: self.restore(expected + effects[0]), score: f64::NAN };
         let given = self.panel.series.transform.apply(value) - effects[0];
-        self.was_misled |= self
-            .shift
-            .is_some_and(|(at, size)| time <= at + LONGEST_SPIKE && (step.guess - value) / size > 0.5);
+        self.is_in_doubt |= self.shift.is_some_and(|shift| shift.is_in_doubt(time, value, step.guess));
         let mut is_observed = !value.is_nan();
         if is_observed {
             let error = (given - expected) / self.slot_scale(time);
@@ -198,7 +200,8 @@ impl Ensemble {
 /// A series that has shown no error may yet have one as great as its changes, or as part of its level if it
 /// has none. The longer it has been, the less likely that is.
 fn fallback_error(series: &Series) -> f64 {
-    let change =
-        series.values.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum::<f64>() / series.len() as f64;
-    (if change > 1e-9 { change } else { DOUBT_OF_CONSTANT }) / series.len() as f64
+    let values = series.values.iter().zip(&series.is_observed).filter(|(_, is_observed)| **is_observed);
+    let values: Vec<_> = values.map(|(value, _)| value).collect();
+    let change = values.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum::<f64>() / values.len() as f64;
+    (if change > 1e-9 { change } else { DOUBT_OF_CONSTANT }) / values.len() as f64
 }

@@ -169,7 +169,9 @@ impl Intervals {
     fn smooth_scales(&mut self, fallback: f64) {
         let lines = &mut self.lines;
         let first = lines.iter().position(|line| line.scale > 0.0);
-        let first_scale = first.map_or(fallback, |place| lines[place].scale);
+        let first_scale = first.map(|place| &lines[place]).map_or(fallback, |line| {
+            if line.worth < 2.0 * PRIOR_WORTH.0 { line.scale.max(fallback) } else { line.scale }
+        });
         let mut growth = GROWTH;
         for place in 0..lines.len() {
             if first.is_none_or(|first| place <= first) && (place == 0 || first.is_some()) {

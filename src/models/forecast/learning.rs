@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use ndarray::{Array1, ArrayView2, AsArray, Axis, Ix1, Ix2};
 
+use super::history::known as known_inputs;
 use super::{Automatic, Forecaster, History, MAX_INPUTS, OUTLYING, Single, State, Step, no_inputs};
 use crate::data::check_value;
 use crate::error::{MAX_MAGNITUDE, Result, ensure};
@@ -16,10 +17,23 @@ const ANOMALIES: usize = 10_000;
 /// What is written for each row.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Report {
-    /// Nothing, so that fits which only the rows on the way would use can be left out.
-    Nothing,
+    /// Its forecast, with most fits left out that only the rows on the way would use.
+    RoughGuess,
     Guess,
     GuessAndScore,
+    /// Those, and the ends of the interval at this level.
+    #[cfg_attr(not(feature = "python"), expect(dead_code))]
+    Interval(f64),
+}
+
+impl Report {
+    pub fn width(self) -> usize {
+        match self {
+            Self::RoughGuess | Self::Guess => 1,
+            Self::GuessAndScore => 2,
+            Self::Interval(_) => 4,
+        }
+    }
 }
 
 impl Forecaster {
@@ -68,7 +82,7 @@ impl Forecaster {
         exog: impl AsArray<'a, f64, Ix2>,
     ) -> Result<()> {
         let mut fresh = Self::fresh(self.settings.clone());
-        fresh.take_all(exog.into(), series.into().insert_axis(Axis(1)), Report::Nothing)?;
+        fresh.take_all(exog.into(), series.into().insert_axis(Axis(1)), Report::RoughGuess)?;
         *self = fresh;
         Ok(())
     }
@@ -80,7 +94,7 @@ impl Forecaster {
         report: Report,
     ) -> Result<Vec<f64>> {
         check_series(exog, series)?;
-        let mut results = filled(0.0, series.nrows() * report as usize)?;
+        let mut results = filled(0.0, series.nrows() * report.width())?;
         self.take_rows((exog, series), report, &mut results, &mut 0, FOREVER)?;
         Ok(results)
     }
@@ -106,9 +120,12 @@ impl Forecaster {
         self.check_exog(exog.ncols())?;
         let (start, mut inputs) = (Instant::now(), Vec::new());
         let threshold = self.settings.threshold.unwrap_or(OUTLYING);
-        let most = if report == Report::GuessAndScore { 1.0 } else { threshold };
-        let last =
-            series.column(0).iter().rposition(|value| !value.is_nan()).filter(|_| report == Report::Nothing);
+        let most = if report.width() > 1 { 1.0 } else { threshold };
+        let last = series
+            .column(0)
+            .iter()
+            .rposition(|value| !value.is_nan())
+            .filter(|_| report == Report::RoughGuess);
         while *done < series.nrows() && (patience > BRIEF || self.is_ready()) {
             let (value, row) = (series[[*done, 0]], exog.row(*done));
             let known = |k: usize| self.exog.as_ref().map_or(f64::NAN, |known| known[k]);
@@ -117,9 +134,16 @@ impl Forecaster {
                 row.iter().enumerate().map(|(k, &input)| if input.is_nan() { known(k) } else { input }),
             );
             let ahead = last.map_or(0, |last| last.saturating_sub(*done)) as u64;
+            let mut ends = [f64::NAN; 2];
+            if let (Report::Interval(level), Some(_)) = (report, &self.state) {
+                let row = Array1::from_iter(known_inputs(&inputs)).insert_axis(Axis(0));
+                let forecast = self.forecast_with(&row, level)?;
+                ends = [forecast.lower[0], forecast.upper[0]];
+            }
             let step = self.take((value, &inputs), most, ahead).map_err(|error| error.at_row(*done))?;
-            let width = report as usize;
-            results[*done * width..][..width].copy_from_slice(&[step.guess, step.score][..width]);
+            let width = report.width();
+            results[*done * width..][..width]
+                .copy_from_slice(&[step.guess, step.score, ends[0], ends[1]][..width]);
             self.anomalies.extend((step.score < threshold).then_some(self.seen));
             self.anomalies.drain(..self.anomalies.len().saturating_sub(ANOMALIES));
             self.seen = self.seen.wrapping_add(1);
