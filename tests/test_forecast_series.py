@@ -228,3 +228,10 @@ def test_a_few_values_among_gaps_give_wide_intervals():
     y[[0, 9, 19]] = 5, 7, 4
     _, (lower,), (upper,) = rkaf.Forecaster().fit(y).forecast()
     assert upper - lower > 3
+
+
+def test_a_step_like_an_earlier_one_is_believed_at_once(rng):
+    y = wave(402, 24) + 12 * np.isin(np.arange(402) // 50, [2, 8]) + rng.normal(size=402)
+    y[100:] += np.cumsum(0.5 * rng.normal(size=302))
+    guesses = rkaf.Forecaster().run(y)
+    assert abs(guesses[401] - y[401]) < 0.7 * abs(guesses[400] - y[400])

@@ -27,6 +27,8 @@ const LONGEST_FAULT: usize = 96;
 /// gaps within that share of the median one.
 const COMMON: f64 = 0.02;
 const JITTER: f64 = 0.04;
+/// A step stands out if it is a jump beside all but one in so many.
+const RARE: usize = 20;
 /// A covariate accounts for jumps if its own come up to so many steps before, with less than this chance.
 const DELAY: usize = 3;
 const CHANCE: f64 = 0.02;
@@ -254,11 +256,25 @@ pub(super) fn clean(history: &History, steps: usize, periods: &[f64]) -> Cleaned
                     .for_each(|value| *value = moved(*value).clamp(-MAX_MAGNITUDE, MAX_MAGNITUDE));
                 cleaned.shift = Some(Shift { time, size: change, from });
             }
-            Kind::Growth => cleaned.shift = Some(Shift { time, size: change, from }),
-            Kind::Outliers(_) => {}
+            // Of several in a row, the first has the level to come back to.
+            Kind::Growth if cleaned.shift.is_none_or(|last| last.time + LONGEST_SPIKE < time) => {
+                cleaned.shift = Some(Shift { time, size: change, from });
+            }
+            Kind::Growth | Kind::Outliers(_) => {}
         }
     }
     cleaned
+}
+
+/// The greatest change of these values that has lasted, if it stands out from the others. Otherwise 0.
+pub(super) fn greatest_step(values: &[f64]) -> f64 {
+    let lasting = |near: &[f64]| {
+        (near[2] - near[1]).abs().min((near[3] - near[1]).abs()).min((near[2] - near[0]).abs())
+    };
+    let sizes = values.windows(4).map(lasting);
+    let greatest = sizes.clone().fold(0.0, f64::max);
+    let stands_out = greatest > 0.0 && greatest > JUMP * ranked(sizes, values.len() / RARE);
+    if stands_out { greatest } else { 0.0 }
 }
 
 /// Draws a straight line through each gap, and holds the last value after it. The first value is none.

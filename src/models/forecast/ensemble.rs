@@ -1,7 +1,7 @@
 //! The weighted experts of one fit, with their intervals, as they follow the stream.
 
 use super::calendar::Season;
-use super::cleaning::{Shift, clean};
+use super::cleaning::{Shift, clean, greatest_step};
 use super::experts::{Ahead, Kind, choose_lags, taught};
 use super::history::History;
 use super::horizons::HORIZONS;
@@ -20,6 +20,8 @@ use crate::simd::dot;
 /// It no longer fits the stream after so many outliers, or once its recent errors are so many times their
 /// scale.
 const STALE: (usize, f64) = (3, 4.0);
+/// An error is like an earlier step up to this many times its size.
+const LIKE_A_STEP: f64 = 1.5;
 
 #[derive(Clone, Debug)]
 pub(super) struct Ensemble {
@@ -36,6 +38,8 @@ pub(super) struct Ensemble {
     /// it out.
     suspect: Option<(usize, f64)>,
     outliers: usize,
+    /// An error up to this size is like a step that the series has taken before, and is believed at once.
+    believed: f64,
     /// The last shift, and whether it must be judged again.
     shift: Option<Shift>,
     pub is_in_doubt: bool,
@@ -78,6 +82,7 @@ impl Ensemble {
             .zip(&cleaned.values)
             .filter(|(_, kept)| !kept.is_nan())
             .map(|(given, _)| *given);
+        let believed = LIKE_A_STEP * greatest_step(&series.signal(steps).decompose(&series.seasons).1);
         Ok(Self {
             suspect: (gap > 0 && !last.is_nan()).then_some((steps - 1, last)),
             range: range(&kept_values.collect::<Vec<_>>()),
@@ -87,6 +92,7 @@ impl Ensemble {
             by_slot,
             gap,
             outliers: 0,
+            believed,
             shift: cleaned.shift,
             is_in_doubt: false,
         })
@@ -178,7 +184,7 @@ impl Ensemble {
                 let series = &mut self.panel.series;
                 series.values[time] = series.transform.apply(value) - series.effects[time];
                 self.outliers = STALE.0;
-            } else if is_outlier {
+            } else if is_outlier && (given - expected).abs() > self.believed {
                 self.suspect = Some((time, value));
                 self.outliers += 1;
                 is_observed = false;
