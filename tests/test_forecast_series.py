@@ -198,7 +198,13 @@ def test_steps_that_were_never_observed_are_forecast_too(rng, every):
 
 @pytest.mark.parametrize(
     "ending",
-    [[500, 1000, 100], [500, 1000, 600, 300, 100], [1000, 300, 100], [9999] * 13 + [100, 101], [np.nan] * 30 + [200, 100]],
+    [
+        [500, 1000, 100],
+        [500, 1000, 600, 300, 100],
+        [1000, 300, 100],
+        [9999] * 13 + [100, 101],
+        [np.nan] * 30 + [200, 100],
+    ],
     ids=["rising", "rising and falling", "decaying", "stuck", "after a gap"],
 )
 def test_a_fault_of_any_shape_ends_when_the_series_is_back(rng, ending):
@@ -233,5 +239,7 @@ def test_a_few_values_among_gaps_give_wide_intervals():
 def test_a_step_like_an_earlier_one_is_believed_at_once(rng):
     y = wave(402, 24) + 12 * np.isin(np.arange(402) // 50, [2, 8]) + rng.normal(size=402)
     y[100:] += np.cumsum(0.5 * rng.normal(size=302))
-    guesses = rkaf.Forecaster().run(y)
-    assert abs(guesses[401] - y[401]) < 0.7 * abs(guesses[400] - y[400])
+    seen, bridged = (
+        rkaf.Forecaster().fit(np.r_[y[:400], last]).forecast().mean[0] for last in (y[400], np.nan)
+    )
+    assert seen > bridged + 2
