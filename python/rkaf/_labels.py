@@ -15,7 +15,7 @@ def _is_between(low: int, high: int) -> Callable[[object], bool]:
 
 # The fields of `Timeline`, checked here because loading must not need pandas.
 _TIMELINE: dict[str, Callable[[Any], bool]] = {
-    "unit": lambda unit: unit in ("number", "period", "instant", "day", "weekday", "month"),
+    "unit": lambda unit: unit in ("number", "period", "instant", "duration", "fraction", "day", "weekday", "month", "offset"),
     "name": _is_text,
     "zone": _is_text,
     "frequency": _is_text,
@@ -23,6 +23,10 @@ _TIMELINE: dict[str, Callable[[Any], bool]] = {
     "clock": _is_between(0, 86_400 * 10**9),
     "origin": _is_between(-(2**63), 2**63 - 1),
     "step": _is_between(0, 2**63 - 1),
+    "weekmask": lambda mask: len(mask) == 7 and set(mask) | {"0"} == {"0", "1"},
+    "holidays": lambda days: all(map(_is_between(-(10**6), 10**6), days or [])),
+    "hours": lambda hours: hours is None or (hours[:1] == [0] and hours == sorted(set(hours)) and all(map(_is_between(0, 86_400 * 10**9 - 1), hours))),
+    "anchor": _is_between(-(10**6), 10**6),
 }
 
 
@@ -38,9 +42,9 @@ def check(text: str) -> None:
         is_sound = isinstance(labels.get("names"), list | None) and (
             timeline is None
             or (
-                timeline.keys() == _TIMELINE.keys()
+                "unit" in timeline and timeline.keys() <= _TIMELINE.keys()
                 and all(_TIMELINE[key](timeline[key]) for key in timeline)
-                and (timeline["unit"] != "period" or timeline["frequency"] is not None)
+                and (timeline["unit"] not in ("period", "offset") or timeline.get("frequency") is not None)
             )
         )
     except ValueError, TypeError, AttributeError, RecursionError:

@@ -20,12 +20,14 @@ from .filters.auto import AutoFilter
 from .filters.base import Filter
 
 if TYPE_CHECKING:
-    from ._timeline import Timeline
+    from ._time.timeline import Timeline
 
 # The chance that an interval holds its value, unless another is asked for.
 LEVEL = 0.9
 # The labels of a series as JSON, and its calendar if it has one.
 Times = tuple[str, Any]
+# What the core reports on each step: a forecast that may come from an older fit, the forecast, or that and the score.
+ROUGH, GUESS, SCORED = range(3)
 
 
 class Forecast(NamedTuple):
@@ -43,10 +45,11 @@ def _is_pandas(values: object) -> bool:
 
 def with_gaps(name: str, values: Any) -> Floats:
     """Real numbers, with NaN for whatever is masked or missing."""
-    if _is_pandas(values):
-        values = np.where(values.isna(), np.nan, values) if values.isna().any(axis=None) else values
-    elif hasattr(values, "_mask"):
+    if np.ma.isMaskedArray(values):
         values = np.where(np.ma.getmaskarray(values), np.nan, values.data)
+    elif (pandas := sys.modules.get("pandas")) and type(values).__module__.startswith("pandas"):
+        is_missing = np.asarray(pandas.isna(values))
+        values = np.where(is_missing, np.nan, np.asarray(values, object)) if is_missing.any() else values
     return as_real(name, values)
 
 
@@ -118,7 +121,7 @@ class Forecaster(Wrapper, native=_native.Forecaster):
     def _timeline(self) -> Timeline | None:
         if not (fields := self._labels().get("timeline")):
             return None
-        from ._timeline import Timeline
+        from ._time.timeline import Timeline
 
         return Timeline(**fields)
 
@@ -144,8 +147,8 @@ class Forecaster(Wrapper, native=_native.Forecaster):
     ) -> Any:
         """Take the next values, and return the one-step forecast made for each.
 
-        series: shape (n_steps,). For a pandas Series the result is one too. Its index, if of dates,
-            periods or whole numbers, must rise in even steps, though some may be left out.
+        series: shape (n_steps,). For a pandas Series the result is one too. Its index, if of times
+            or numbers, must rise in even steps, though some may be left out.
         exog: other inputs that are known at each step, of shape (n_steps, n_inputs). A missing one
             keeps its last value.
         return_scores: also return each value's score: the chance of one so far from its forecast, or NaN
@@ -153,7 +156,7 @@ class Forecaster(Wrapper, native=_native.Forecaster):
         """
         table, offsets, times = self._prepare(series, exog)
         results, given = (
-            self._learn(table, times, 1 + bool(return_scores), progress)[offsets],
+            self._learn(table, times, SCORED if return_scores else GUESS, progress=progress)[offsets],
             cast(Any, series),
         )
         columns = [np.ascontiguousarray(column) for column in results.T]
@@ -170,23 +173,28 @@ class Forecaster(Wrapper, native=_native.Forecaster):
         if hasattr(exog, "columns"):
             check_names(labels.setdefault("names", names_of(exog)), names_of(exog))
         offsets: Any = slice(None)
-        calendar = None
+        timeline = None
         if _is_pandas(series) and len(values):
-            from ._calendar import calendar_of
-            from ._timeline import place
+            from ._time.placing import place
 
             if _is_pandas(exog) and not given.index.equals(cast(Any, exog).index):
                 raise ValueError("exog must have the same index as the series")
             timeline, offsets = place(self._timeline(), self.n_samples_seen_, given.index)
-            labels["timeline"] = dataclasses.asdict(timeline)
             table, observed = np.full((offsets[-1] + 1, table.shape[1]), np.nan), table
             table[offsets] = observed
-            calendar = calendar_of(timeline, self.n_samples_seen_ + len(table))
-        return table, offsets, (json.dumps(labels) if labels else "", calendar)
+        return table, offsets, self._times(labels, timeline, len(table))
 
-    def _learn(self, table: Floats, times: Times, columns: int, progress: bool) -> Floats:
-        """So many columns for each row: none, its forecast, or that and its score."""
-        arguments = table[:, 1:], table[:, :1], times, (columns, None)
+    def _times(self, labels: dict[str, Any], timeline: Timeline | None, steps: int) -> Times:
+        """What the core is told with so many more steps."""
+        if timeline is None:
+            return json.dumps(labels) if labels else "", None
+        from ._time.calendar import calendar_of
+
+        return json.dumps(labels | {"timeline": timeline.fields()}), calendar_of(timeline, self.n_samples_seen_ + steps)
+
+    def _learn(self, table: Floats, times: Times, report: int, level: float | None = None, progress: bool = False) -> Floats:
+        """A row of the report for each of the table's. With a level, that has the score and the interval."""
+        arguments = table[:, 1:], table[:, :1], times, (report, level)
         return cast(Floats, with_progress(self._core.run, progress, len(table), *arguments))
 
     def fit(self, series: ArrayLike, exog: ArrayLike | None = None, *, progress: bool = False) -> Forecaster:
@@ -197,14 +205,14 @@ class Forecaster(Wrapper, native=_native.Forecaster):
         """
         fresh = dataclasses.replace(self)
         table, _, times = fresh._prepare(series, exog)
-        fresh._learn(table, times, 0, progress)
+        fresh._learn(table, times, ROUGH, progress=progress)
         self._adopt(fresh._model)
         return self
 
     def forecast(self, steps: int = 1, level: float = LEVEL, *, exog: ArrayLike | None = None) -> Forecast:
         """The next `steps` values, each with an interval that holds it with the chance `level`.
 
-        exog: the exogenous inputs of those steps, if the series has any.
+        exog: the exogenous inputs of those steps, if the series has any. Rows with dates are matched by them.
         """
         columns = self._core.forecast(self._future(steps, exog), real("level", level))
         if (index := self._future_index(steps)) is not None:
@@ -229,6 +237,11 @@ class Forecaster(Wrapper, native=_native.Forecaster):
         if exog is None and self._model.n_exog():
             raise ValueError(f"the series has exogenous inputs, so exog must give them for the {steps} steps")
         check_names(self._labels().get("names"), names_of(exog) if hasattr(exog, "columns") else None)
+        if _is_pandas(exog) and (timeline := self._timeline()):
+            from ._time.placing import future_rows
+
+            given = cast(Any, exog)
+            exog = given.iloc[future_rows(timeline, self.n_samples_seen_, steps, given.index)]
         return _table(exog, steps)
 
     def _future_index(self, steps: int) -> Any:

@@ -1,20 +1,23 @@
 """What a timeline tells a forecaster: the seasons that it may have, and the wall clock."""
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from ._timeline import DAY, Timeline
+from .stamps import DAY
+from .timeline import Timeline
 
 Pair = tuple[float, float]
 # The periods; the first step's day since 1970 and the days in a step; and each change of the clock.
 Calendar = tuple[list[float], Pair | None, list[Pair]]
 
 YEAR = 365.25
-# An hour, a day, a week and a year; and those of a working week.
+# An hour, a day, a week and a year.
 CYCLES = (1 / 24, 1, 7, YEAR)
-WORKING_CYCLES = (5, YEAR * 5 / 7)
+# The steps over which an offset's length is measured.
+MEASURED = 24
 # An hour is a season only for steps finer than this share of it.
 FINE = 1 / 6
 # The changes of the clock are given for so many years on each side of the present, and so many steps back.
@@ -46,21 +49,30 @@ def _clock_changes(timeline: Timeline, steps: int) -> list[Pair]:
 def _first_day_and_step(timeline: Timeline) -> Pair:
     if timeline.unit == "period":
         # Timestamps reach only a few centuries, so periods are measured in 1970.
-        first, second = timeline._labels(np.arange(2)).start_time
+        first, second = timeline.stamps(np.arange(2)).index().start_time
         start, length = (span / pd.Timedelta(days=1) for span in (first - pd.Timestamp(0), second - first))
         return start + timeline.origin * length, timeline.step * length
-    days = {"instant": 1 / DAY, "month": YEAR / 12}.get(timeline.unit, 1)
+    if timeline.unit == "offset":
+        first, last = timeline.labels([0, MEASURED])
+        return timeline.anchor, YEAR / max(round(YEAR * MEASURED / (last - first).days), 1)
+    days = {"instant": 1 / DAY, "duration": 1 / DAY, "month": YEAR / 12}.get(timeline.unit, 1)
     return timeline.origin * days, timeline.step * days
 
 
 def calendar_of(timeline: Timeline, steps: int) -> Calendar | None:
     """That of a series with so many steps, once they tell the time."""
-    if timeline.unit == "number" or not timeline.step:
+    if timeline.unit in ("number", "fraction") or not timeline.step:
         return None
+    if timeline.unit == "weekday":
+        day = len(timeline.hours or [0])
+        week = day * timeline.weekmask.count("1")
+        return _periods([day, week, week * YEAR / 7], timeline.step), None, []
     first, step = _first_day_and_step(timeline)
     if timeline.unit == "period" and step >= 28 * timeline.step:
         step = round(step / timeline.step / YEAR * 12) * timeline.step * YEAR / 12
-    is_working = timeline.unit == "weekday"
-    cycles = WORKING_CYCLES if is_working else CYCLES[step > FINE * CYCLES[0] :]
-    periods = [round(cycle / step, 6) for cycle in cycles if 2 <= round(cycle / step, 6) <= 1e9]
-    return periods, None if is_working or step > 1 else (first, step), _clock_changes(timeline, steps)
+    days = None if step > 1 or timeline.unit == "duration" else (first, step)
+    return _periods(CYCLES[step > FINE * CYCLES[0] :], step), days, _clock_changes(timeline, steps)
+
+
+def _periods(cycles: Sequence[float], step: float) -> list[float]:
+    return [period for cycle in cycles if 2 <= (period := round(cycle / step, 6)) <= 1e9]

@@ -1,0 +1,1 @@
+"""The one notion of time, for Series, tables, files and Spark. It needs pandas."""
