@@ -1,4 +1,4 @@
-"""What a forecaster's file says of its series, as JSON: the names of its inputs, and its timeline."""
+"""What a file says of a model's data, as JSON: the names of its inputs, its timeline, and its table."""
 
 import json
 from collections.abc import Callable
@@ -30,16 +30,26 @@ _TIMELINE: dict[str, Callable[[Any], bool]] = {
 }
 
 
+# The fields of `Layout`.
+_TABLE: dict[str, Callable[[Any], bool]] = {
+    **dict.fromkeys(["key", "time", "target", "family"], _is_text),
+    "features": lambda names: isinstance(names, list) and all(map(_is_text, names)),
+    "categories": lambda columns: all(isinstance(slots, list) and all(map(_is_text, slots)) for slots in columns.values()),
+    "backend": lambda backend: isinstance(backend, str),
+    "dates": lambda dates: isinstance(dates, bool),
+}
+
+
 def parse(text: str) -> dict[str, Any]:
     return dict(json.loads(text)) if text else {}
 
 
 def check(text: str) -> None:
-    """Refuse labels that no forecaster could have written."""
+    """Refuse labels that no model could have written."""
     try:
         labels = parse(text)
-        timeline = labels.get("timeline")
-        is_sound = isinstance(labels.get("names"), list | None) and (
+        timeline, table = labels.get("timeline"), labels.get("table")
+        is_sound = isinstance(labels.get("names"), list | None) and (table is None or (table.keys() == _TABLE.keys() and all(_TABLE[key](table[key]) for key in table))) and (
             timeline is None
             or (
                 "unit" in timeline and timeline.keys() <= _TIMELINE.keys()

@@ -12,7 +12,7 @@ def optional(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError as error:
         raise ImportError(
-            f'this needs {module}; in a clone of rkaf, run: pip install ".[{extra}]"'
+            f'this needs {error.name or module}; in a clone of rkaf, run: pip install ".[{extra}]"'
         ) from error
 
 

@@ -1,20 +1,20 @@
 """One model for each of many streams."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
+from . import _labels, _native
 from ._arrays import Array, Columns, Floats, read_inputs, read_samples
 from ._persist import wrap
-from ._progress import with_progress
+from ._progress import optional, with_progress
 from ._wrapper import Wrapper
 from .filters.base import Filter
 from .filters.klms import QKLMS
-from .forecaster import Forecaster, with_gaps
+from .forecaster import LEVEL, Forecaster, with_gaps
 from .systems import System, as_signal
 
 Key = int | str
@@ -25,6 +25,11 @@ def native(model: object) -> Any:
     if not isinstance(model, Model):
         raise TypeError(f"model must be a filter, a Forecaster or a system model, got {model!r}")
     return model._checked_core() if isinstance(model, Filter) else model._core
+
+
+def _keyed() -> Any:
+    """The work on tables, whose libraries are an extra."""
+    return optional("rkaf._tables.keyed", "tables")
 
 
 def _keys(keys: Any) -> Any:
@@ -64,6 +69,7 @@ class Fleet(Wrapper, native=_native.Fleet):
 
     @classmethod
     def _around(cls, model: _native.Fleet) -> Fleet:
+        _labels.check(model.labels())
         fleet = cls(wrap(model.template()))
         fleet._adopt(model)
         return fleet
@@ -101,6 +107,44 @@ class Fleet(Wrapper, native=_native.Fleet):
         )
         error.keys, error.predictions = failed, np.ma.masked_invalid(columns.targets(table))
         raise error
+
+    def learn(
+        self,
+        table: Any,
+        *,
+        key: str,
+        time: str,
+        target: str,
+        features: Sequence[str] = (),
+        level: float | None = None,
+        progress: bool = False,
+    ) -> Any:
+        """Let each key's model learn its rows of a pandas, polars or Arrow table, in the order of `time`.
+
+        It returns the table with each row's `prediction` and `status`: learned, gap, late, invalid or diverged.
+        With a `level`, it also has the `score`, and the interval from `lower` to `upper`. Features may be numbers,
+        text, or true and false.
+        """
+        keyed = _keyed()
+        level = None if level is None else keyed.checked_levels([level])[0]
+        return keyed.Batch.read(self, table, key, time, target, features).learn(level, progress)
+
+    def forecast(self, steps: int = 1, level: float | Sequence[float] = LEVEL, *, exog: Any = None, progress: bool = False) -> Any:
+        """A table of each key's next `steps`: the key, the time, `mean`, and `lower_90` and `upper_90` for each level.
+
+        exog: a table with the features of those steps, by key and time.
+        """
+        return _keyed().forecast(self, steps, level, exog, progress)
+
+    def predict(self, keys: ArrayLike, X: Any) -> Array:
+        """Each row's prediction by its key's filter, with nothing learned. After `learn`, `X` may be a table."""
+        if self._model.labels() and hasattr(X, "columns"):
+            X = _keyed().inputs_of(self, X)
+        known = self._core.columns()
+        inputs, columns = read_inputs("Fleet", known and Columns(*known), X)
+        places: dict[Any, int] = {}
+        codes = np.array([places.setdefault(key, len(places)) for key in _keys(keys)], np.uintp)
+        return columns.targets(self._core.predict(list(places), codes, inputs))
 
     def _read(self, known: Columns | None, X: Any, y: Any) -> tuple[Floats, Floats, Columns]:
         if not isinstance(self.model, Forecaster):

@@ -53,6 +53,12 @@ def with_gaps(name: str, values: Any) -> Floats:
     return as_real(name, values)
 
 
+def carried_forward(inputs: Floats) -> Floats:
+    """The inputs as a forecaster takes them: a missing one keeps its last value, which at first is 0."""
+    latest = np.maximum.accumulate(np.where(np.isnan(inputs), 0, np.arange(len(inputs))[:, None]))
+    return np.nan_to_num(np.take_along_axis(inputs, latest, 0))
+
+
 def _reals(name: str, values: Any) -> list[float]:
     return [real(name, value) for value in (values if np.ndim(values) == 1 else [values])]
 

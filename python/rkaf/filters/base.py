@@ -1,5 +1,6 @@
 """What every filter does."""
 
+import copy
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._arrays import Array, Columns, Floats, as_numbers, read_inputs, read_samples
+from .._arrays import Array, Columns, Floats, as_numbers, as_real, read_inputs, read_samples
 from .._parameters import Parameters, plain
 from .._persist import Persistent
 from .._progress import with_progress
@@ -196,7 +197,7 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         self._core = self._model = _native.Model(self._config())
         return self
 
-    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R² of `predict(X)`, averaged over the outputs, as scikit-learn's regressors give it."""
         guesses, targets = self.predict(X), as_numbers("y", y)
         if (
@@ -206,7 +207,11 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         ):
             raise ValueError(f"y must be finite and not empty, with the predictions' shape {guesses.shape}")
         targets = targets.reshape(guesses.shape)
-        errors, spreads = np.mean(abs(targets - guesses) ** 2, axis=0), targets.var(axis=0)
+        weights = np.ones(len(targets)) if sample_weight is None else as_real("sample_weight", sample_weight)
+        if weights.shape != (len(targets),) or not (0 < weights.sum() < np.inf and weights.min() >= 0):
+            raise ValueError(f"sample_weight must be {len(targets)} finite weights, none negative and not all 0")
+        mean = np.average(targets, 0, weights)
+        errors, spreads = (np.average(abs(targets - other) ** 2, 0, weights) for other in (guesses, mean))
         return float(
             np.mean(np.where(spreads > 0, 1 - errors / np.where(spreads > 0, spreads, 1), errors == 0))
         )
@@ -214,6 +219,22 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
     def to_bytes(self) -> bytes:
         """The filter in the saved format, for `rkaf.from_bytes`."""
         return self._core.to_bytes()
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether scikit-learn's metadata routing passes `sample_weight` to `score`, or under which name."""
+        self._metadata_request = self.get_metadata_routing()
+        self._metadata_request.score.add_request(param="sample_weight", alias=sample_weight)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """What the filter asks of scikit-learn's metadata routing."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        if not hasattr(self, "_metadata_request"):
+            request = MetadataRequest(owner=type(self).__name__)
+            request.score.add_request(param="sample_weight", alias=None)
+            return request
+        return copy.deepcopy(self._metadata_request)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import RegressorTags, Tags, TargetTags

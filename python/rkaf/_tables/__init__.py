@@ -1,0 +1,1 @@
+"""Long tables, with a row for each key and time. They need pandas and narwhals."""
