@@ -49,7 +49,8 @@ def check(text: str) -> None:
     try:
         labels = parse(text)
         timeline, table = labels.get("timeline"), labels.get("table")
-        is_sound = isinstance(labels.get("names"), list | None) and (table is None or (table.keys() == _TABLE.keys() and all(_TABLE[key](table[key]) for key in table))) and (
+        count, digest = labels.get("rows", [0, ""])
+        is_sound = _is_between(0, 2**63 - 1)(count) and _is_text(digest) and _is_between(-(2**63), 2**63 - 1)(labels.get("last", 0)) and isinstance(labels.get("names"), list | None) and (table is None or (table.keys() == _TABLE.keys() and all(_TABLE[key](table[key]) for key in table))) and (
             timeline is None
             or (
                 "unit" in timeline and timeline.keys() <= _TIMELINE.keys()

@@ -5,14 +5,15 @@ output row, whose `status` says what became of it:
 
 learned: `prediction` was made before learning from it.
 gap: a forecaster's value was null or NaN, and was bridged.
-late: its time is before one that its key's model has learned from. It is not learned.
-invalid: its key or time is null, or a value is null, not a number or beyond 1e100. It is not learned.
+late: its key's model has passed its time. It is not learned.
+invalid: its key or time is null or NaN, its time is off a forecaster's steps, or a value is null, not a number or
+    beyond 1e100. It is not learned.
 diverged: the model blew up on it and kept its last good state. Later rows are tried.
 """
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, cast
 
 import numpy as np
@@ -21,9 +22,12 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from . import DivergenceError, Fleet, Forecaster, from_bytes
-from ._arrays import Floats
+from . import Fleet, Forecaster, from_bytes
+from ._spark_clock import Clock
+from ._tables import keyed, rows
+from ._tables.layout import Rows, in_learned_order
 from .fleet import Model, native
+from .forecaster import LEVEL
 
 
 def run(
@@ -36,12 +40,12 @@ def run(
     """
     job = _Job.plan(df, model, key, time, target, features)
 
-    def learn(rows: pd.DataFrame) -> pd.DataFrame:
-        result, saved, _ = job.learn(rows, job.template, None)
+    def learn(part: pd.DataFrame) -> pd.DataFrame:
+        result, saved, _ = job.learn(part, job.template, None)
         return result.assign(model=[None] * (len(result) - 1) + [saved])
 
-    rows = job.select(df)
-    return job.present(rows.groupBy("key").applyInPandas(learn, job.schema(rows).add("model", "binary")), df)
+    selected = job.select(df)
+    return job.present(selected.groupBy("key").applyInPandas(learn, job.schema(selected).add("model", "binary")))
 
 
 def run_stream(
@@ -61,24 +65,66 @@ def run_stream(
             state.update((saved, last))
         yield result
 
-    rows = job.select(df)
-    state = T.StructType().add("model", "binary").add("last", rows.schema["tick"].dataType)
-    grouped = rows.groupBy("key")
-    return job.present(
-        grouped.applyInPandasWithState(cast(Any, learn), job.schema(rows), state, "append", "NoTimeout"), df
-    )
+    selected = job.select(df)
+    state = T.StructType().add("model", "binary").add("last", selected.schema["tick"].dataType)
+    grouped = selected.groupBy("key")
+    return job.present(grouped.applyInPandasWithState(cast(Any, learn), job.schema(selected), state, "append", "NoTimeout"))
+
+
+def forecast(result: DataFrame, steps: int = 1, level: float | Sequence[float] = LEVEL, *, exog: DataFrame | None = None) -> DataFrame:
+    """Each key's next `steps`, by the forecasters in a result of `run`. The columns are those of `Fleet.forecast`.
+
+    exog: the features of those steps, by key and time.
+    """
+    levels, (key, time, *features, _, _, _, _) = keyed.checked_levels(level), result.schema.fields
+    if (exog is None) == bool(features):
+        raise ValueError(f"exog must have the future values of the features, which are {[f.name for f in features]}")
+    clock, names = Clock.of(time.dataType, result.sparkSession), [f"v{i}" for i in range(len(features))]
+    ends = [f"{end}_{100 * value:g}" for value in levels for end in ("lower", "upper")]
+    schema = T.StructType([T.StructField("key", key.dataType), T.StructField("time", T.StringType())])
+    for name in ("mean", *ends):
+        schema.add(name, "double")
+
+    def ahead(saved: pd.DataFrame, future: pd.DataFrame | None) -> pd.DataFrame:
+        if not len(saved):
+            return pd.DataFrame(columns=schema.names)
+        inputs = None
+        if future is not None:
+            values = np.c_[np.zeros(len(future)), future[names].to_numpy(float)]
+            inputs = Rows([], np.zeros(len(future), np.int64), clock.stamps(future), values)
+        if not isinstance(model := from_bytes(saved["model"].iloc[0]), Forecaster):
+            raise TypeError(f"forecast needs a result of forecasters, got {model!r}")
+        columns = keyed.forecast_table(model, steps, levels, inputs)
+        return pd.DataFrame({"key": saved["key"].iloc[0], "time": clock.text(columns.pop("")), **columns})
+
+    models = _models(result).groupBy("key")
+    if exog is None:
+        table = models.applyInPandas(lambda saved: ahead(saved, None), schema)
+    else:
+        job = _Job(b"", key.name, time.name, tuple(feature.name for feature in features), clock)
+        table = models.cogroup(job.select(exog).groupBy("key")).applyInPandas(lambda saved, future: ahead(saved, future), schema)
+    return table.select(F.col("key").alias(key.name), clock.from_text(F.col("time")).alias(time.name), *map(_named, ["mean", *ends]))
+
+
+def _models(result: DataFrame) -> DataFrame:
+    """By place, since Spark would take a key called Model for the same name."""
+    named = result.toDF("key", *(f"c{i}" for i in range(len(result.columns) - 2)), "model")
+    return named.select("key", "model").where("model is not null")
 
 
 def to_fleet(result: DataFrame, model: Model) -> Fleet:
     """The final models in a result of `run`, as a local fleet whose new keys start from `model`."""
-    return _collect(result.select(_named(result.columns[0]), "model").where("model is not null"), model)
+    return _collect(_models(result), model)
 
 
 def checkpoint_to_fleet(spark: SparkSession, checkpoint: str, model: Model) -> Fleet:
     """The models of `run_stream`, as of the last micro-batch committed to its checkpoint."""
-    return _collect(
-        spark.read.format("statestore").load(checkpoint).select("key.key", "value.groupState.model"), model
-    )
+    # Other stateful steps, such as dropDuplicates, have operators of their own.
+    operators = spark.read.format("state-metadata").load(checkpoint).where("operatorName = 'applyInPandasWithState'")
+    if len(found := operators.select("operatorId").distinct().collect()) != 1:
+        raise ValueError(f"the checkpoint must be of a query with one run_stream, and has {len(found)}")
+    state = spark.read.format("statestore").option("operatorId", found[0][0]).load(checkpoint)
+    return _collect(state.select("key.key", "value.groupState.model"), model)
 
 
 def _collect(pairs: DataFrame, model: Model) -> Fleet:
@@ -93,112 +139,67 @@ def _named(name: str) -> Column:
     return F.col(f"`{name.replace('`', '``')}`")
 
 
-def _clock(kind: T.DataType) -> tuple[Callable[[Column], Column], Callable[[Column], Column]]:
-    """A time as a number, and back. pandas would make it local, where an hour can repeat."""
-    if isinstance(kind, T.TimestampType):
-        return F.unix_micros, F.timestamp_micros
-    if isinstance(kind, T.TimestampNTZType):
-        epoch = F.expr("timestamp_ntz'1970-01-01 00:00:00'")
-        return lambda time: F.timestamp_diff("MICROSECOND", epoch, time), lambda n: F.timestamp_add(
-            "MICROSECOND", n, epoch
-        )
-    if isinstance(kind, T.DateType):
-        return F.unix_date, F.date_from_unix_date
-    if isinstance(kind, T.NumericType):
-        return lambda time: time.cast(
-            "long" if isinstance(kind, T.IntegralType) else "double"
-        ), lambda n: n.cast(kind)
-    raise TypeError(f"the time column must hold timestamps, dates or numbers, got {kind.simpleString()}")
-
-
 @dataclass(frozen=True)
 class _Job:
-    """What the workers need. On them the columns are `key`, `tick`, `timed`, and `v0`, `v1`…"""
+    """What the workers need. On them the columns are `key`, those of the clock, and `v0`, `v1`…
+
+    values: the features in the model's order, and then the target.
+    """
 
     template: bytes
     key: str
     time: str
     values: tuple[str, ...]
+    clock: Clock
 
     @classmethod
-    def plan(
-        cls, df: DataFrame, model: Model, key: str, time: str, target: str, features: Sequence[str]
-    ) -> _Job:
+    def plan(cls, df: DataFrame, model: Model, key: str, time: str, target: str, features: Sequence[str]) -> _Job:
         """Refuse on the driver whatever would fail on every worker."""
         native(model)
         names = [key, time, *features, target]
         if isinstance(features, str) or len({*names, "prediction", "status", "model"}) < len(names) + 3:
-            raise ValueError(
-                f"the columns must be distinct, and none called prediction, status or model; got {names}"
-            )
-        if not isinstance(df.select(_named(key)).schema[0].dataType, T.StringType | T.IntegralType):
+            raise ValueError(f"the columns must be distinct, and none called prediction, status or model; got {names}")
+        key_type, time_type = (field.dataType for field in df.select(_named(key), _named(time)).schema)
+        if not isinstance(key_type, T.StringType | T.IntegralType):
             raise TypeError("the key column must hold strings or whole numbers")
-        _run(from_bytes(model.to_bytes()), np.zeros((1, len(features) + 1)))
-        return cls(model.to_bytes(), key, time, (*features, target))
+        features, trial = in_learned_order(features, keyed.learned_names(model)), from_bytes(model.to_bytes())
+        inputs = np.zeros((1, len(features)))
+        trial.run(*([0.0], inputs) if isinstance(trial, Forecaster) else (inputs, [0.0]))
+        # Without this, Arrow holds at most 2 GB of models in a batch.
+        df.sparkSession.conf.set("spark.sql.execution.arrow.useLargeVarTypes", "true")
+        return cls(model.to_bytes(), key, time, (*features, target), Clock.of(time_type, df.sparkSession))
 
     def select(self, df: DataFrame) -> DataFrame:
-        tick = _clock(df.select(_named(self.time)).schema[0].dataType)[0](_named(self.time))
         values = (_named(name).try_cast("double").alias(f"v{i}") for i, name in enumerate(self.values))
-        # Without nulls, whole numbers reach pandas exactly.
-        return df.select(
-            _named(self.key).alias("key"),
-            F.coalesce(tick, F.lit(0)).alias("tick"),
-            tick.isNotNull().alias("timed"),
-            *values,
-        )
+        return df.select(_named(self.key).alias("key"), *self.clock.columns(_named(self.time)), *values)
 
-    def schema(self, rows: DataFrame) -> T.StructType:
-        return T.StructType(list(rows.schema.fields)).add("prediction", "double").add("status", "string")
+    def schema(self, selected: DataFrame) -> T.StructType:
+        """pandas has no NaN that is not null, so every column may be null."""
+        fields = [T.StructField(field.name, field.dataType) for field in selected.schema]
+        return T.StructType(fields).add("prediction", "double").add("status", "string")
 
-    def present(self, result: DataFrame, df: DataFrame) -> DataFrame:
-        time = F.when(
-            F.col("timed"), _clock(df.select(_named(self.time)).schema[0].dataType)[1](F.col("tick"))
-        )
+    def present(self, result: DataFrame) -> DataFrame:
         values = (F.col(f"v{i}").alias(name) for i, name in enumerate(self.values))
-        return result.select(
-            F.col("key").alias(self.key),
-            time.alias(self.time),
-            *values,
-            *result.columns[3 + len(self.values) :],
-        )
+        time = self.clock.from_text(F.col("time")).alias(self.time)
+        return result.select(F.col("key").alias(self.key), time, *values, *result.columns[result.columns.index("prediction") :])
 
-    def learn(
-        self, rows: pd.DataFrame, saved: bytes, last: float | None
-    ) -> tuple[pd.DataFrame, bytes | None, Any]:
+    def learn(self, part: pd.DataFrame, saved: bytes, last: float | None) -> tuple[pd.DataFrame, bytes | None, Any]:
         """One key's rows with their outcomes; and its model and last time, or None if it took no row."""
         model, names = from_bytes(saved), [f"v{i}" for i in range(len(self.values))]
-        # Rows of one time are ordered by their values, so that the order of arrival cannot matter.
-        rows = rows.sort_values(["tick", *names], ignore_index=True)
-        values, ticks = rows[names].to_numpy(float), rows["tick"].to_numpy()
-        is_usable = ~(abs(values) > 1e100) if isinstance(model, Forecaster) else abs(values) <= 1e100
-        status = np.where(np.isnan(values[:, -1]), "gap", "learned").astype(object)
-        status[ticks < (-np.inf if last is None else last)] = "late"
-        status[~(is_usable.all(axis=1) & rows["timed"] & rows["key"].notna() & np.isfinite(ticks))] = (
-            "invalid"
-        )
-
-        taken, predictions = np.isin(status, ["learned", "gap"]), np.full(len(rows), np.nan)
-        predictions[taken] = _run_past_divergence(model, values[taken])
-        status[taken & np.isnan(predictions)] = "diverged"
-        result = rows.assign(prediction=predictions, status=status)
-        return (result, model.to_bytes(), ticks[taken].max().item()) if taken.any() else (result, None, None)
-
-
-def _run(model: Model, values: Floats) -> Any:
-    if isinstance(model, Forecaster):
-        return model.run(values[:, -1], values[:, :-1])
-    return model.run(values[:, :-1], values[:, -1])
-
-
-def _run_past_divergence(model: Model, values: Floats) -> Floats:
-    """The predictions, with NaN for each row on which the model diverged."""
-    before = model.to_bytes()
-    try:
-        return np.asarray(_run(model, values))
-    except DivergenceError:
-        model._adopt(from_bytes(before)._model)
-    predictions = np.full(len(values), np.nan)
-    for row in range(len(values)):
-        with contextlib.suppress(DivergenceError):
-            predictions[row] = _run(model, values[row : row + 1])[0]
-    return predictions
+        # A float cannot tell all decimals apart. Rows of one time go by their values, whatever their order of arrival.
+        exact = part["time"].fillna("0").map(Decimal) if isinstance(self.clock.kind, T.DecimalType) else 0
+        part = part.assign(exact=exact).sort_values(["tick", "exact", *names], ignore_index=True).drop(columns="exact")
+        values, ticks = np.roll(part[names].to_numpy(float), 1, axis=1), part["tick"].to_numpy()
+        is_forecaster = isinstance(model, Forecaster)
+        is_usable = rows.is_usable(values, is_forecaster) & (part["timed"] & part["key"].notna()).to_numpy()
+        status, predictions = np.where(is_usable, rows.LATE, rows.INVALID), np.full(len(part), np.nan)
+        new = np.flatnonzero(is_usable if is_forecaster or last is None else is_usable & (ticks >= last))
+        if len(new) and is_forecaster:
+            results, status[new] = rows.take_steps(model, rows.arrange(model, self.clock.stamps(part)[new], values[new], None), None)
+        elif len(new):
+            results, status[new] = rows.take_samples(model, values[new], None)
+        result = part.assign(prediction=predictions, status=np.array(rows.STATUSES)[status])
+        if not len(new):
+            return result, None, None
+        result.loc[new, "prediction"] = results[:, 0]
+        return result, model.to_bytes(), ticks[new].max().item()

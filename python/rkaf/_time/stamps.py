@@ -66,18 +66,25 @@ def _zone_name(zone: Any) -> str | None:
     return f"dateutil/{path.rpartition('zoneinfo/')[2]}" if path else str(zone)
 
 
+def iso_times(index: Any) -> Any:
+    """From dates or ISO text, with NaT for what is neither."""
+    known = index.dropna().unique().astype(str)
+    # Offsets change with summer time, and only UTC holds them all.
+    offsets = known.str.extract(r":\d\d(?:\.\d+)? ?(Z|UTC|[-+]\d\d:?\d\d)$", expand=False)
+    if offsets.nunique(dropna=False) > 1 and known.str[10:19].nunique() == 1:
+        # Days at one local time are the wall clock's.
+        return pd.to_datetime(index.astype(str).str[:19], format="ISO8601", errors="coerce")
+    return pd.to_datetime(index, format="ISO8601", errors="coerce", utc=offsets.nunique(dropna=False) > 1)
+
+
 def _plain(index: Any) -> Any:
     """An index of objects, text, categories or Arrow times, in NumPy's types if it has any."""
     if isinstance(index.dtype, pd.CategoricalDtype | pd.ArrowDtype):
         index = pd.Index(index.to_numpy(object), name=index.name).infer_objects()
     if index.inferred_type not in ("string", "date", "datetime"):
         return index.infer_objects()
-    known = index.dropna().astype(str)
-    if not known.str.match(r"\d{4}-\d\d").all():
-        return index
-    # Offsets change with summer time, and only UTC holds them all.
-    offsets = known.str.extract(r":\d\d(?:\.\d+)? ?(Z|[-+]\d\d:?\d\d)$", expand=False).nunique()
-    return pd.to_datetime(index, format="ISO8601", errors="coerce", utc=offsets > 1)
+    is_iso = index.dropna().unique().astype(str).str.match(r"\d{4}-\d\d")
+    return iso_times(index) if 2 * is_iso.sum() > len(is_iso) else index
 
 
 def stamps_of(index: Any) -> Stamps | None:

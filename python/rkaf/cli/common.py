@@ -1,6 +1,8 @@
 """What the commands that read a file share: their options for input, output and saved models."""
 
 import argparse
+import csv
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,15 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import load
 from .._progress import optional
 
 if TYPE_CHECKING:
     from .table import Table
 
+# What a spreadsheet takes for the start of a formula.
+FORMULA = r"[=+\-@\t\r]"
+
 
 def add_arguments(parser: argparse.ArgumentParser, may_resume: bool = True) -> None:
-    parser.add_argument("file", metavar="FILE", help="CSV, plain columns or Parquet; - for standard input")
+    parser.add_argument("file", metavar="FILE", help="CSV, plain columns, a workbook or Parquet; - for standard input")
     parser.add_argument("--output", metavar="CSV", help="where to write the result; - for standard output")
     parser.add_argument("--save", metavar="MODEL", help="save the model here afterwards")
     parser.set_defaults(resume=None)
@@ -29,11 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser, may_resume: bool = True) -> N
     reading.add_argument("--time", metavar="COLUMN", help="the column of dates or whole steps, or none")
     reading.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     reading.add_argument("--dates", choices=["dmy", "mdy"], help="whether the day or the month comes first")
+    reading.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
     reading.add_argument("--encoding", default="utf-8", help="default: utf-8")
 
 
-def read_table(options: argparse.Namespace) -> Table:
-    """Read the input, once it is sure that nothing will be written over it."""
+def check_paths(options: argparse.Namespace) -> None:
+    """Make sure that nothing will be written over the input, and that all else can be."""
     written = [
         Path(name)
         for name in (options.output, options.save, getattr(options, "plot", None))
@@ -45,19 +50,39 @@ def read_table(options: argparse.Namespace) -> Table:
             raise ValueError(f"{path} is named twice, and writing to it would destroy the other file")
         if not path.parent.is_dir():
             raise ValueError(f"cannot write {path}: its folder does not exist")
-    optional("pandas", "cli")
-    from .table import read
-
-    return read(options)
 
 
-def resumed(options: argparse.Namespace, kind: type, default: Any) -> Any:
-    model = load(options.resume) if options.resume else default
-    if not isinstance(model, kind):
-        raise ValueError(
-            f"{options.resume} holds a {type(model).__name__}, and this command needs a {kind.__name__}"
-        )
-    return model
+def module(name: str) -> Any:
+    """One of this package, whose libraries are an extra."""
+    return optional(f"{__package__}.{name}", "cli")
+
+
+def read_table(options: argparse.Namespace) -> Table:
+    check_paths(options)
+    table: Table = module("table").read(options)
+    return table
+
+
+def add_stream_arguments(parser: argparse.ArgumentParser, may_be_live: bool = True) -> None:
+    parser.add_argument("--key", metavar="COLUMN", help="the column that tells several series apart")
+    if may_be_live:
+        live = parser.add_argument_group("rows as they come")
+        live.add_argument("--live", action="store_true", help="write each row's prediction, interval and score at once")
+        live.add_argument("--json", action="store_true", help="as JSON lines, in place of CSV")
+        live.add_argument("--save-every", type=float, default=60, metavar="SECONDS", help="default: %(default)s")
+
+
+def write_csv(table: Any, target: Any, header: bool = True) -> None:
+    """Write to a file, or for None or - to standard output. Text is quoted, and a spreadsheet runs none of it."""
+    texts = [name for name in table.columns if table[name].dtype.kind == "O" and name != "status"]
+
+    def harmless(cells: Any) -> Any:
+        return cells.mask(cells.astype(str).str.match(FORMULA), "'" + cells.astype(str))
+
+    table = table.assign(**{name: harmless(table[name]) for name in texts})
+    table = table.rename(columns=lambda name: "'" * bool(re.match(FORMULA, name)) + name)
+    quoting = csv.QUOTE_NONNUMERIC if texts else csv.QUOTE_MINIMAL
+    table.to_csv(sys.stdout if target in (None, "-") else target, index=False, header=header, quoting=quoting, lineterminator="\n")
 
 
 def tell(message: str) -> None:

@@ -1,33 +1,26 @@
-"""Reading a table as people save it: CSV with any separator, plain columns, or Parquet."""
+"""A table as people save it, and its columns as numbers and times."""
 
 import argparse
-import csv
+import gzip
 import io
 import sys
-from collections import Counter
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from . import cells
+from . import cells, dates, grid, header
+from .common import tell
 
-TIME_NAMES = [
-    "time",
-    "date",
-    "datetime",
-    "timestamp",
-    "year",
-    "day",
-    "month",
-    "week",
-    "t",
-    "step",
-    "index",
-    "",
-]
+TIME_NAMES = {"time", "date", "datetime", "timestamp", "year", "day", "month", "week", "t", "step", "index", ""}
+# The columns that a date may be split over.
+PARTS = ("year", "quarter", "week", "month", "day", "hour", "minute")
+# The cells that show what a column holds.
+SAMPLE = 500
+# The seconds after which it says why it is waiting.
+PATIENCE = 5
 
 
 def fold(name: object) -> str:
@@ -57,14 +50,24 @@ class Table:
             raise ValueError(f"{len(found) or 'no'} columns are called {wanted!r}; the file has {names}")
         return str(found[0])
 
-    def _text(self, name: str) -> Any:
+    def has(self, name: str) -> bool:
+        return fold(name) in map(fold, self.frame.columns)
+
+    def has_cells(self, name: str) -> bool:
+        return bool(len(self._sample(name)))
+
+    def text(self, name: str) -> Any:
         column = self.frame[name]
         return column.astype(str).where(column.notna(), "")
 
-    def _mostly(self, name: str, looks: Any) -> bool:
-        text = self._text(name)
+    def _sample(self, name: str) -> Any:
+        """Some of a column's cells that are not missing."""
+        text = self.frame[name].iloc[:: 1 + len(self.frame) // (20 * SAMPLE)].dropna().astype(str)
         filled = text[~cells.is_missing(text)]
-        return bool(len(filled)) and bool(looks(filled.iloc[:: 1 + len(filled) // 500]).mean() >= 0.5)
+        return filled.iloc[:: 1 + len(filled) // SAMPLE]
+
+    def _mostly(self, name: str, looks: Any) -> bool:
+        return bool(len(sample := self._sample(name))) and bool(looks(sample).mean() >= 0.5)
 
     def numeric_columns(self) -> list[str]:
         kinds = self.frame.dtypes
@@ -79,15 +82,15 @@ class Table:
         if self.frame[name].dtype.kind in "biuf":
             numbers = self.frame[name].astype("Float64").astype(float)
         else:
-            numbers = cells.to_numbers(self._text(name), self.options.decimal, self._usual_decimal_mark)
+            numbers = cells.to_numbers(self.text(name), self.options.decimal, self._usual_decimal_mark)
         for line in numbers.index[numbers.abs() > 1e100][:1]:
             raise ValueError(f"line {line}: {numbers[line]} in column {name!r} is beyond 1e100")
         return numbers
 
     def _usual_decimal_mark(self) -> str | None:
-        readings = (cells.decimal_marks(self._text(name)) for name in self.numeric_columns())
-        marks = {next(iter(reading)) for reading in readings if len(reading) == 1}
-        has_commas = any(self._text(name).str.contains(",").any() for name in self.numeric_columns())
+        samples = [self._sample(name) for name in self.numeric_columns()]
+        marks = {next(iter(reading)) for reading in map(cells.decimal_marks, samples) if len(reading) == 1}
+        has_commas = any(sample.str.contains(",").any() for sample in samples)
         return marks.pop() if len(marks) == 1 else "." if self.separator != ";" and not has_commas else None
 
     def time_column(self, other_than: list[str], numbers_too: bool) -> str | None:
@@ -95,141 +98,63 @@ class Table:
         if self.options.time:
             return None if self.options.time == "none" else self.find(self.options.time)
         names = [name for name in self.frame.columns if name not in other_than]
-        dated = [name for name in names if self._mostly(name, cells.looks_dated)]
-        counted = [
-            name for name in names if numbers_too and fold(name) in TIME_NAMES and len(self.frame.columns) > 1
-        ]
+        dated = [name for name in names if self._mostly(name, dates.looks_dated)]
+        if not dated and (parts := self._parts(names)):
+            return parts["year"]
+        counted = [name for name in names if numbers_too and fold(name) in TIME_NAMES and len(self.frame.columns) > 1]
         return next(iter(dated + counted), None)
+
+    def _parts(self, names: Any) -> dict[str, str]:
+        """The columns that a date is split over, if it is."""
+        parts = {fold(name): name for name in names if fold(name) in PARTS}
+        return parts if "year" in parts and parts.keys() & {"quarter", "week", "month"} else {}
+
+    def columns_of_time(self, name: str) -> list[str]:
+        """This column, and any others that hold a part of its time."""
+        if fold(name) == "year" and (parts := self._parts(self.frame.columns)):
+            return list(parts.values())
+        following = self.frame.columns[self.frame.columns.get_loc(name) + 1 :][:1]
+        clock = r"\d\d?:\d\d(?::\d\d)?(?: [AP]M)?"
+        return [name, *(other for other in following if self._mostly(other, lambda text: text.str.fullmatch(clock)))]
 
     def times(self, name: str) -> Any:
         """A column as dates or whole numbers."""
-        column, text = self.frame[name], self._text(name)
+        column, names = self.frame[name], self.columns_of_time(name)
         if column.dtype.kind == "M" and column.notna().all():
             return column
-        if (
-            not self._mostly(name, cells.looks_dated)
-            and not text.str.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d").all()
-        ):
-            numbers = cells.to_numbers(text, self.options.decimal, lambda: ".")
-            for line in numbers.index[numbers % 1 != 0][:1]:
-                raise ValueError(
-                    f"line {line}: {text[line]!r} in column {name!r} is no date or whole number; "
-                    "--time none takes the rows as they come"
-                )
-            return numbers.astype("int64")
-        for following in self.frame.columns[self.frame.columns.get_loc(name) + 1 :][:1]:
-            if self._text(following).str.fullmatch(r"\d\d?:\d\d(?::\d\d)?(?: [AP]M)?").all():
-                text = (text + " " + self._text(following)).rename(name)
-        return cells.to_dates(text, self.options.dates)
+        if len(names) > 1:
+            parts = {fold(part): self.text(part) for part in names}
+            text = dates.joined(parts) if fold(name) == "year" else self.text(name).str.removesuffix(" 00:00:00") + " " + self.text(names[1])
+            return dates.to_dates(text.rename(name), self.options.dates)
+        if self._mostly(name, dates.looks_dated) or self._sample(name).str.fullmatch(dates.COMPACT).all():
+            return dates.to_dates(self.text(name), self.options.dates)
+        numbers = self.numbers(name)
+        for line in numbers.index[numbers.isna()][:1]:
+            raise ValueError(f"line {line} has no time in column {name!r}; --time none takes the rows as they come")
+        return numbers if (numbers % 1).any() else numbers.astype("int64")
+
+
+def _bytes_of(file: str) -> bytes:
+    if file != "-":
+        return Path(file).read_bytes()
+    hint = threading.Timer(PATIENCE, tell, ["Waiting for the input to end. For rows as they come, pass --live."])
+    hint.start()
+    try:
+        return sys.stdin.buffer.read()
+    finally:
+        hint.cancel()
 
 
 def read(options: argparse.Namespace) -> Table:
-    data = sys.stdin.buffer.read() if options.file == "-" else Path(options.file).read_bytes()
+    data = _bytes_of(options.file)
+    data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     if data.startswith(b"PAR1"):
         frame = pd.read_parquet(io.BytesIO(data))
-        frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex)).rename(columns=str)
+        is_counted = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+        frame = frame.reset_index(drop=is_counted).rename(columns=str)
         return Table(frame.set_axis(frame.index + 1), [], ",", options)
-    try:
-        text = io.TextIOWrapper(io.BytesIO(data), options.encoding).read().lstrip("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"the file is not {options.encoding} text; name its encoding with --encoding ({error})"
-        ) from None
-    if not text.strip() or "\0" in text:
-        raise ValueError(
-            "the file is empty" if not text.strip() else "the file is not text or Parquet; try --encoding"
-        )
-    separator, width = _choose_separator(text.split("\n"))
-    return _trim(_split(text, separator, width), separator, width, options)
-
-
-def _choose_separator(lines: list[str]) -> tuple[str, int]:
-    """The first separator that cuts most lines into the same number of cells, and that number."""
-    filled = [line.strip(" ") for line in lines if line.strip() and not line.startswith("#")]
-    sample = filled[:: 1 + len(filled) // 200] or [""]
-    for separator in "\t;|, ":
-        rows = (
-            (line.split() for line in sample) if separator == " " else csv.reader(sample, delimiter=separator)
-        )
-        ((width, votes),) = Counter(map(len, rows)).most_common(1)
-        # Under a header with no comma, "1,5" is one number.
-        is_decimal = (
-            separator == ","
-            and "," not in filled[0]
-            and pd.Series(sample[1:], dtype=str)
-            .str.fullmatch(r"-?[\d.]+(?:,\d+)?|-?\d{1,3}(?:,\d{3})+\.?\d*")
-            .all()
-        )
-        if width > 1 and votes >= len(sample) / 2 and not is_decimal:
-            return separator, width
-    return "\x1f", 1
-
-
-def _split(text: str, separator: str, width: int) -> Any:
-    """Every line's cells, as text. There is room for the widest line, so that none is cut."""
-    lines = text.split("\n")
-    if separator == " ":
-        text = "\n".join(" ".join(line.split()) for line in lines)
-    room = max(width, *(len(line.split(None if separator == " " else separator)) for line in lines))
-    options: dict[str, Any] = {
-        "dtype": str,
-        "na_filter": False,
-        "skip_blank_lines": False,
-        "skipinitialspace": True,
-    }
-    grid = pd.read_csv(io.StringIO(text), sep=separator, header=None, names=range(room), **options).fillna("")
-    return grid.apply(lambda column: column.str.strip()).set_axis(grid.index + 1)
-
-
-def _trim(grid: Any, separator: str, width: int, options: argparse.Namespace) -> Table:
-    """Find the header and the rows, among titles, comments and empty lines."""
-    grid = grid[~(grid[0].str.startswith("#") & ~cells.is_missing(grid[0]) & (grid.index > grid.index[0]))]
-    is_filled = (grid != "").any(axis=1)
-    rows = grid[is_filled]
-    middle = rows.iloc[len(rows) // 4 :][:: 1 + len(rows) // 400]
-
-    def is_value(column: Any) -> Any:
-        return (cells.looks_numeric(column) & ~column.str.contains(r"[^\W\deE]{3}")) | (
-            cells.looks_dated(column) & ~column.str.contains(r"[a-zA-Z]{3} \w+ \w+ [a-zA-Z]{3}")
-        )
-
-    valued = [
-        k
-        for k in range(width)
-        if is_value(middle[k]).sum() >= max(1, (~cells.is_missing(middle[k])).sum() / 2)
-    ]
-    top = rows.iloc[:1000][valued]
-    has_value, is_absent = top.apply(is_value), top.apply(cells.is_missing)
-    is_data = (has_value | is_absent).all(axis=1) & (has_value.any(axis=1) | (top != "").all(axis=1))
-    if not valued or not is_data.any():
-        raise ValueError("the file has no column of numbers")
-    # A title can hold numbers, so the rows begin after a line that is all names,
-    # if one comes before any full row.
-    is_header = (
-        (top != "").all(axis=1) & ~(has_value | is_absent).any(axis=1) & (has_value.all(axis=1).cumsum() == 0)
-    )
-    first = (is_data & (is_header.cumsum() >= is_header.any())).idxmax()
-    above, rows = rows.loc[: first - 1], rows.loc[first:]
-    for line in above.index[
-        has_value.loc[above.index].any(axis=1) & (above.iloc[:, :width] != "").all(axis=1)
-    ][-1:]:
-        if line > above.index[0]:
-            raise ValueError(f"line {line} is neither a header nor a row of numbers")
-
-    # The header is the fullest line above; the last such, unless units follow it.
-    counts = (above.iloc[:, :width] != "").sum(axis=1).where((above.iloc[:, width:] == "").all(axis=1), 0)
-    fullest = counts.index[(counts == counts.max()) & (counts >= len(valued) - 1) & (counts > (width > 2))]
-    names = [str(k + 1) for k in range(width)]
-    if len(fullest):
-        names = [name.lstrip("# ") for name in above.loc[fullest[-1 if width == 1 else 0]].iloc[:width]]
-    for line in rows.index[(rows.iloc[:, width:] != "").any(axis=1)][:1]:
-        raise ValueError(f"line {line} has more than the {width} cells of the others")
-    if rows.iloc[-1].str.fullmatch(r"(?:grand )?(?:totals?|sum|mean|average):?", case=False).any():
-        raise ValueError(f"line {rows.index[-1]} looks like a total and not an observation; remove it")
-
-    frame = rows.iloc[:, :width].set_axis(names, axis=1)
-    frame = frame.loc[:, (frame != "").any().to_numpy() | (frame.columns != "")]
-    if frame.columns.has_duplicates:
-        raise ValueError(f"the header repeats the name {frame.columns[frame.columns.duplicated()][0]!r}")
-    empty = grid.index[~is_filled & (grid.index > rows.index[0]) & (grid.index < rows.index[-1])]
-    return Table(frame, np.asarray(empty).tolist(), separator, options)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return Table(*header.find_rows(grid.of_sheet(data, options.sheet)), ",", options)
+    text = grid.decode(data, options.encoding)
+    separator, width = grid.dialect(text)
+    return Table(*header.find_rows(grid.cut(text, separator, width)), separator, options)

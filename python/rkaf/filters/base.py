@@ -249,7 +249,7 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
 
     @property
     def coef_(self) -> Array:
-        """A copy of the coefficients: one row for each centre, oldest first, or each feature if linear.
+        """A copy of the coefficients: one row for each centre, oldest first.
 
         Multikernel filters add an axis for the kernels, and several outputs a last axis.
         """

@@ -2,11 +2,19 @@
 
 from dataclasses import dataclass
 
+from .._arrays import Array
 from .base import DEFAULT, Filter
 
 
+class LinearFilter(Filter):
+    @property
+    def coef_(self) -> Array:
+        """A copy of the weights, one for each feature; with several outputs, a row for each, as in scikit-learn."""
+        return super().coef_.T
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class LMS(Filter):
+class LMS(LinearFilter):
     """Least mean squares: `w += step_size * e * u`.
 
     step_size: η, above 0. It must be small beside `1 / |u|²`. None for a fifth of that on
@@ -18,7 +26,7 @@ class LMS(Filter):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class NLMS(Filter):
+class NLMS(LinearFilter):
     """Normalised least mean squares: `w += step_size * e * u / (regularization + |u|²)`.
 
     step_size: η, in (0, 2).
@@ -31,7 +39,7 @@ class NLMS(Filter):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RLS(Filter):
+class RLS(LinearFilter):
     """Recursive least squares, for up to 20,000 features. Silent or collinear inputs do it no harm.
 
     forgetting: λ, in (0, 1]. It remembers about `1 / (1 - λ)` samples.

@@ -1,0 +1,133 @@
+"""Learning rows as they come, and writing the results of each at once."""
+
+import argparse
+import codecs
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import pandas as pd
+
+from .. import Forecaster
+from ..filters.base import Filter
+from . import common, grid, header
+from .common import tell
+from .dates import Doubt
+from .session import Session
+from .table import Table
+
+# The bytes that are read at once, and the reads that may wait.
+CHUNK = 1 << 16
+WAITING = 16
+# The seconds between two looks at the clock and the signals.
+TICK = 0.1
+# The earlier lines that are read again with new ones, since one line alone cannot show the order of its date.
+CONTEXT = 40
+
+Line = tuple[int, str]
+
+
+def _batches(descriptor: int, encoding: str, stop: threading.Event) -> Iterator[list[str]]:
+    """The whole lines that have come, which may be none. It ends with the input, or once it is to stop."""
+    chunks: queue.Queue[bytes] = queue.Queue(WAITING)
+
+    def pump() -> None:
+        while chunk := os.read(descriptor, CHUNK):
+            chunks.put(chunk)
+        chunks.put(b"")
+
+    threading.Thread(target=pump, daemon=True).start()
+    decoder, rest = codecs.getincrementaldecoder(encoding)(), ""
+    while True:
+        try:
+            chunk = chunks.get(timeout=TICK)
+        except queue.Empty:
+            chunk = None
+        if chunk == b"":
+            yield [rest]
+            return
+        *lines, rest = (rest + decoder.decode(chunk or b"")).split("\n")
+        yield lines
+        if stop.is_set() and (chunk is None or chunks.full()):
+            return
+
+
+class Stream:
+    """Its first line is the header."""
+
+    def __init__(self, session: Session, target: str | None, level: float, head: str) -> None:
+        self.session, self.target, self.level = session, target, level
+        self.separator, width = grid.dialect(head)
+        self.names = grid.cut(head, self.separator, width).iloc[0, :-1].tolist()
+        self.context: list[Line] = []
+
+    def _rows(self, lines: list[Line]) -> Any:
+        numbers, texts = zip(*self.context, *lines)
+        cells = grid.cut("\n".join(texts), self.separator, len(self.names))
+        if len(cells) != len(texts):
+            raise ValueError(f"line {lines[0][0]} opens a quote and does not close it")
+        table = Table(header.named(cells.set_axis(numbers), self.names), [], self.separator, self.session.options)
+        if not self.context:
+            try:
+                self.session.choose(table, self.target, self.session.options.features)
+            except ValueError as error:
+                raise Doubt(error) from None
+        rows = self.session.rows_of(table).iloc[len(self.context) :]
+        self.context = (self.context + lines)[-CONTEXT:]
+        return rows if self.session.columns.time is not None else self.session.counted(rows)
+
+    def take(self, lines: list[Line]) -> Iterator[Any]:
+        """Tables of results. A line that cannot be read is named, and the others go on."""
+        try:
+            rows = self._rows(lines)
+        except Doubt:
+            raise
+        except ValueError as error:
+            if len(lines) == 1:
+                tell(f"Passing over {error}.")
+                yield pd.DataFrame({"line": [lines[0][0]], "status": "invalid"})
+                return
+            yield from self.take(lines[: len(lines) // 2])
+            yield from self.take(lines[len(lines) // 2 :])
+            return
+        names = self.session.names
+        result = self.session.fleet.learn(rows, **names, level=self.level).drop(columns=names["features"])
+        yield result.rename(columns={names["key"]: "key", names["time"]: "time", names["target"]: "value"}).assign(line=rows.index)
+
+
+def run(options: argparse.Namespace, default: Forecaster | Filter, target: str | None, level: float) -> None:
+    common.check_paths(options)
+    session, stop, stream = Session(options, default), threading.Event(), None
+    columns = ["line", *["key"] * bool(options.key), "time", "value", "prediction", "lower", "upper", "score", "status"]
+    with ExitStack() as stack:
+        source = sys.stdin if options.file == "-" else stack.enter_context(open(options.file, "rb"))
+        # After a restart, the results go on in the same file.
+        mode = "a" if options.resume else "w"
+        out = sys.stdout if options.output in (None, "-") else stack.enter_context(open(options.output, mode, encoding="utf-8"))
+        if not options.json and (out is sys.stdout or not out.tell()):
+            print(*columns, sep=",", file=out, flush=True)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
+        stack.callback(session.save)
+
+        count, saved_at = 0, time.monotonic()
+        for texts in _batches(source.fileno(), options.encoding, stop):
+            lines = [(number, line) for number, text in enumerate(texts, count + 1) if (line := text.lstrip("\ufeff").rstrip("\r")).strip()]
+            count += len(texts)
+            if lines and stream is None:
+                stream = Stream(session, target, level, lines.pop(0)[1])
+            for result in stream.take(lines) if stream and lines else ():
+                if options.json:
+                    result.reindex(columns=columns).to_json(out, orient="records", lines=True, date_format="iso", double_precision=15)
+                else:
+                    common.write_csv(result.reindex(columns=columns), out, header=False)
+                out.flush()
+            if time.monotonic() >= saved_at + options.save_every:
+                session.save()
+                saved_at = time.monotonic()
