@@ -2,11 +2,15 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import river.checks
 import rkaf
+import sklearn
 from river import datasets, dummy, evaluate, metrics, preprocessing, stats
 from sklearn.base import clone
+from sklearn.feature_selection import SelectFromModel
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -53,7 +57,6 @@ def test_set_params_that_outdates_the_state_waits_for_fit():
     )
 
 
-@pytest.mark.filterwarnings("ignore:features that the first sample lacked")
 @pytest.mark.parametrize("f", [None, rkaf.KRLST(), rkaf.NLMS()], ids=repr)
 def test_rivers_checks(f):
     river.checks.check_estimator(rkaf.river.Regressor(f))
@@ -74,11 +77,62 @@ def test_river_features_are_matched_by_name():
         guesses.append(model.predict_one(sample))
         model.learn_one(sample, target)
     assert score(np.array(guesses), y) == pytest.approx(score(rkaf.QKLMS().run(X, y), y))
-    with pytest.warns(UserWarning, match="left out"):
-        model.learn_one({"a": 0, "new": 1}, 0)
-    assert model.ignored_features_ == {"new"}
 
     trained = rkaf.QKLMS().fit(pd.DataFrame(X, columns=list("zyx")), y)
     assert rkaf.river.Regressor(trained).predict_one({"x": 0.3, "y": 0.2, "z": 0.1}) == trained.predict_one(
         [0.1, 0.2, 0.3]
     )
+    fixed = rkaf.river.Regressor(trained)
+    with pytest.warns(UserWarning, match="leaves out"):
+        fixed.learn_one({"x": 0, "new": 1}, 0)
+    assert fixed.ignored_features_ == {"new"}
+
+
+def test_river_features_may_be_absent_missing_or_late():
+    kernel = rkaf.KRLS(rkaf.Gaussian(1.0))
+    model = rkaf.river.Regressor(kernel)
+    samples = [{}, {"a": 1}, {"b": 2}, {"a": 0.5, "b": None}, {"c": 1, "b": np.nan}, {"d": 1, "e": 1}]
+    for y, x in enumerate(samples):
+        model.predict_one(x)
+        model.learn_one(x, y)
+    rows = [
+        [0, 0, 0, 0, 0],
+        [1, 0, 0, 0, 0],
+        [0, 2, 0, 0, 0],
+        [0.5, 2, 0, 0, 0],
+        [0, 2, 1, 0, 0],
+        [0, 0, 0, 1, 1],
+    ]
+    expected = kernel.fit(rows, range(6)).predict_one([0.3, 0, 0.4, 0, 0])
+    assert model.predict_one({"c": 0.4, "a": 0.3}) == pytest.approx(expected)
+
+
+def test_river_with_several_targets():
+    river.checks.check_estimator(rkaf.river.MultiTargetRegressor())
+    model = rkaf.river.MultiTargetRegressor(rkaf.RLS())
+    for a in range(30):
+        model.learn_one({"a": a}, {"up": a, "down": -2 * a})
+    assert model.predict_one({"a": 4}) == pytest.approx({"up": 4, "down": -8}, abs=0.01)
+
+
+def test_weights_and_metadata_routing():
+    (X, y), weights = stream(300), np.arange(300.0)
+    f = rkaf.QKLMS().fit(X, y)
+    assert f.score(X, y, weights) == pytest.approx(r2_score(y, f.predict(X), sample_weight=weights))
+    with sklearn.config_context(enable_metadata_routing=True):
+        weighted = rkaf.QKLMS(rkaf.Gaussian(9.0)).set_score_request(sample_weight=True)
+        search = GridSearchCV(weighted, {"kernel__sigma": [0.01, 0.5]}).fit(X, y, sample_weight=weights)
+        assert search.best_params_ == {"kernel__sigma": 0.5}
+        assert make_pipeline(rkaf.QKLMS()).fit(X, y).score(X, y) == f.score(X, y)
+
+
+def test_features_are_selected_for_several_outputs():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    selector = SelectFromModel(rkaf.RLS()).fit(X, X[:, 2:] * [2, 1, 0])
+    assert selector.get_support().tolist() == [False, False, True]
+
+
+def test_an_arrow_table_has_names():
+    f = rkaf.QKLMS().fit(pa.table({"x": np.arange(9.0)}), np.arange(9))
+    assert f.feature_names_in_.tolist() == ["x"]
+    assert f.predict(pa.table({"x": [2.0]})) == f.predict([[2.0]])

@@ -1,6 +1,9 @@
 """The command line, on files as people really save them."""
 
+import gzip
 import io
+import json
+import signal
 import subprocess
 import sys
 
@@ -31,7 +34,22 @@ def rkaf(tmp_path, capsys, monkeypatch):
     return run
 
 
+def workbook(frame):
+    frame.to_excel(data := io.BytesIO())
+    return data.getvalue()
+
+
 SAME = {
+    "gzip": gzip.compress(CLEAN.encode()),
+    "workbook": workbook(FRAME),
+    "French thousands": FRAME.to_csv(
+        sep=";", float_format=lambda v: f"{v:,.2f}".replace(",", "\xa0").replace(".", ",")
+    ),
+    "a date in three columns": FRAME.assign(Year=DAYS.year, Month=DAYS.month_name(), Day=DAYS.day).to_csv(
+        index=False
+    ),
+    "comments": "".join([*LINES[:9], "# calibrated, again\n", *LINES[9:]]),
+    "local midnights": FRAME.tz_localize("America/New_York").to_csv(),
     "semicolons and decimal commas": FRAME.to_csv(sep=";", decimal=","),
     "quoted decimal commas": FRAME.to_csv(decimal=","),
     "thousands": FRAME.to_csv(float_format="{:,.2f}".format),
@@ -110,6 +128,14 @@ def test_one_plain_column(rkaf):
         (FRAME[:12].to_csv(date_format="%d/%m/%Y"), "--dates"),
         ("Sales;n\n1.234;1\n2.345;2\n", "--decimal"),
         ("Sales\n1\n\n2\n3\n", "--empty-rows"),
+        ("Sales\tn\n980\t1\n1.020\t2\n", "--decimal"),
+        (CLEAN.replace("2024-02-09", "2025-02-09"), "line 41: 2025-02-09"),
+        (
+            CLEAN.replace("2024-02-09,", '2024-02-09,"').replace("2024-02-20,", '2024-02-20,"'),
+            "line 41 opens a quote",
+        ),
+        (pd.concat([FRAME.assign(shop=name) for name in "ab"]).to_csv(), "each 'shop', pass that as --key"),
+        (gzip.compress(CLEAN.encode())[:99], "ended"),
     ],
     ids=lambda value: str(value)[-20:],
 )
@@ -157,3 +183,132 @@ def test_standard_input(rkaf):
         text=True,
     )
     assert done.stdout == rkaf(CLEAN, "--column", "Sales")[1]
+
+
+MONTHS = pd.date_range("1960-01-01", periods=192, freq="MS")
+
+
+@pytest.mark.parametrize(
+    ("times", "following"),
+    [
+        *((MONTHS.strftime(form), "1976-01-01") for form in ("%Y%m", "%b %Y", "%b-%y", "%Y-%m", "%m/%Y")),
+        *(
+            (MONTHS[::3].to_period("Q").strftime(form), "1976-01-01")
+            for form in ("%Y-Q%q", "%YQ%q", "Q%q %Y")
+        ),
+        (pd.date_range("2020-06-01", periods=40, freq="7D").strftime("%G-W%V"), "2021-03-08"),
+        (
+            pd.date_range("2026", periods=48, freq="h") + pd.to_timedelta(np.arange(48) % 3 - 1, "s"),
+            "2026-01-03 00:00:00",
+        ),
+    ],
+    ids=lambda value: str(value[0]),
+)
+def test_times_as_people_write_them(rkaf, times, following):
+    status, out, err = rkaf(pd.DataFrame({"when": times, "y": np.arange(len(times)) % 4}).to_csv(index=False))
+    assert status == 0, err
+    assert out.splitlines()[1].startswith(following + ",")
+
+
+def test_a_hash_begins_an_id_or_a_missing_value(rkaf):
+    assert rkaf("y\n" + "1\n2\n#DIV/0!\n" * 9 + "1\n")[1].splitlines()[1].startswith("28,")
+    tickets = "ticket,x,y\n" + "".join(f"#{i},{i % 7},{i % 5}\n" for i in range(50))
+    assert len(rkaf(tickets, "--target", "y", "--output", "-", command="learn")[1].splitlines()) == 51
+
+
+def test_a_quoted_cell_may_hold_commas_and_lines(rkaf):
+    notes = ["," * 2000, "first line\nsecond line"] + [""] * 88
+    content = FRAME.assign(note=notes).to_csv()
+    assert rkaf(content, "--column", "Sales") == rkaf(CLEAN, "--column", "Sales")
+    assert "line 92" in rkaf(content.replace("2024-03-30", "2024-13-30"), "--column", "Sales")[2]
+
+
+SHOPS = pd.concat([FRAME.assign(shop=name, Sales=FRAME.Sales + 50 * FRAME.Heat) for name in ("007", "=1+1")])
+
+
+def test_a_long_table_with_features_and_several_levels(rkaf, tmp_path):
+    table = SHOPS.assign(Sales=SHOPS.Sales.where(SHOPS.index < DAYS[-5])).sample(frac=1, random_state=0)
+    options = ["--key", "shop", "--column", "Sales", "--features", "Heat", "--level", "0.5", "0.9"]
+    status, out, err = rkaf(table.to_csv(), *options, "--plot", "plot.png")
+    assert status == 0, err
+    result = pd.read_csv(io.StringIO(out), dtype={"shop": str})
+    assert list(result) == ["shop", "time", "forecast", "lower_50", "upper_50", "lower_90", "upper_90"]
+    assert result.shop.tolist() == ["007"] * 5 + ["'=1+1"] * 5
+    np.testing.assert_allclose(result.forecast[5:], SHOPS.Sales[-5:], atol=5)
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_backtest_command(rkaf):
+    options = [
+        "--key",
+        "shop",
+        "--column",
+        "Sales",
+        "--horizon",
+        "3",
+        "--origins",
+        "4",
+        "--output",
+        "errors.csv",
+    ]
+    assert "from 8 origins" in rkaf(SHOPS.to_csv(), *options, command="backtest")[1]
+    errors = pd.read_csv("errors.csv")
+    assert errors.steps.tolist() == [1, 2, 3]
+    assert errors.rkaf.mean() < errors["last value"].mean()
+
+
+@pytest.mark.parametrize("index", [True, False], ids=["dated", "undated"])
+@pytest.mark.parametrize(("command", "option"), [("forecast", "--column"), ("learn", "--target")])
+def test_resuming_learns_exactly_what_is_new(rkaf, index, command, option):
+    def run(frame, *arguments):
+        return rkaf(frame.to_csv(index=index), *arguments, "--output", "-", command=command)
+
+    run(FRAME.assign(Sales=FRAME.Sales[:60]), option, "Sales", "--save", "model")
+    _, out, err = run(FRAME, option, "Sales", "--resume", "model")
+    assert "Passing over 60 rows" in err
+    assert out.splitlines()[-12:] == run(FRAME, option, "Sales")[1].splitlines()[-12:]
+    assert run(FRAME, option, "Heat", "--resume", "model")[:2] == (1, "")
+
+
+@pytest.mark.parametrize(
+    "options", [["forecast", "--column"], ["learn", "--target"]], ids=lambda options: options[0]
+)
+def test_live_rows_are_answered_at_once_and_a_restart_loses_nothing(tmp_path, options):
+    lines = SHOPS.sort_index(kind="stable")[:80].to_csv(lineterminator="\n").splitlines(keepends=True)
+
+    def start(*more):
+        command = [
+            sys.executable,
+            "-m",
+            "rkaf",
+            *options,
+            "Sales",
+            "-",
+            "--key",
+            "shop",
+            "--live",
+            "--json",
+            *more,
+        ]
+        return subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=tmp_path
+        )
+
+    with start("--save", "model") as process:
+        process.stdin.write(lines[0])
+        first = []
+        for line in [*lines[1:20], "2024-01-10,broken,1,007\n", *lines[20:41]]:
+            process.stdin.write(line)
+            process.stdin.flush()
+            first.append(json.loads(process.stdout.readline()))
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == 0
+    assert (first[19]["line"], first.pop(19)["status"]) == (21, "invalid")
+    again, whole = (
+        [json.loads(line) for line in start(*more).communicate("".join(lines))[0].splitlines()]
+        for more in (["--resume", "model"], [])
+    )
+    assert [row["status"] for row in again] == ["late"] * 40 + ["learned"] * 40
+    for name in ("prediction", "upper", "score"):
+        assert [row[name] for row in first + again[40:]] == pytest.approx([row[name] for row in whole])
+    assert whole[-1]["key"] == "=1+1"

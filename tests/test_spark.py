@@ -128,3 +128,75 @@ def test_the_code_of_the_docs_page_runs(spark, tmp_path):
     scope = {"spark": spark, "folder": str(tmp_path)}
     exec("\n".join(blocks(ROOT / "docs" / "spark.md")), scope)
     assert list(scope["fleet"]) == [0, 1, 2]
+
+
+def test_times_come_back_as_they_went(spark):
+    spring = [f"2024-03-31 {hour:02}:30:00.000001" for hour in range(1, 5)]
+    large = [f"{10**25 + i}.5" for i in range(4)]
+    for kind, times in (("timestamp_ntz", spring), ("decimal(38, 1)", large)):
+        df = spark.createDataFrame(
+            [(1, time, 1.0, 4.0 - i) for i, time in enumerate(times)][::-1],
+            "k int, t string, x double, y double",
+        )
+        df = df.withColumn("t", df.t.cast(kind))
+        result = rkaf.spark.run(df, rkaf.LMS(step_size=1.0), key="k", time="t", features=["x"], target="y")
+        rows = result.orderBy("t").selectExpr("string(t)", "prediction").collect()
+        assert [tuple(row) for row in rows] == list(zip(times, [0, 4, 3, 2]))
+
+
+def test_nan_is_invalid_even_where_null_is_not_allowed(spark):
+    rows = [(1, 1.0, 1.0, 2.0), (1, float("nan"), 1.0, 2.0), (1, 3.0, float("nan"), 2.0)]
+    df = spark.createDataFrame(
+        rows, "Model int not null, t double not null, x double not null, y double not null"
+    )
+    result = rkaf.spark.run(df, MODEL, key="Model", time="t", features=["x"], target="y")
+    assert sorted(row.status for row in result.collect()) == ["invalid", "invalid", "learned"]
+    assert list(rkaf.spark.to_fleet(result, MODEL)) == [1]
+
+
+def test_a_trained_model_gets_its_columns_by_name(spark):
+    trained = rkaf.RLS().fit(ROWS[["a", "b"]], ROWS.a)
+    result = rkaf.spark.run(
+        spark.createDataFrame(ROWS[:1], SCHEMA), trained, **COLUMNS | {"features": ["b", "a"]}
+    )
+    assert result.first().prediction == pytest.approx(ROWS.a[0], abs=0.01)
+
+
+@pytest.mark.parametrize(("kind", "features"), [("timestamp", ["x"]), ("timestamp_ntz", []), ("date", [])])
+def test_forecasts_equal_a_fleets(spark, kind, features):
+    times = pd.date_range(
+        "2024-03-29",
+        periods=70,
+        freq="D" if kind == "date" else "h",
+        tz="Europe/Paris" if kind == "timestamp" else None,
+    )
+    table = pd.DataFrame(
+        {"k": np.repeat(["a", "b"], 70), "t": times.append(times), "x": X[:140, 0], "y": y[:140]}
+    )
+    past, future = table[table.t < times[-4]].drop([9, 80]), table[table.t >= times[-4]]
+
+    def lifted(part):
+        df = spark.createDataFrame(part.assign(t=part.t.astype(str)))
+        return df.withColumn("t", df.t.cast(kind))
+
+    names, fleet = (
+        {"key": "k", "time": "t", "target": "y", "features": features},
+        rkaf.Fleet(rkaf.Forecaster()),
+    )
+    fleet.learn(past, **names)
+    expected = fleet.forecast(4, exog=future if features else None)
+    result = rkaf.spark.run(lifted(past), rkaf.Forecaster(), **names)
+    ahead = rkaf.spark.forecast(result, 4, exog=lifted(future) if features else None).cache()
+    assert ahead.columns == list(expected)
+    assert ahead.select("k", "t").exceptAll(lifted(future).select("k", "t")).isEmpty()
+    assert_array_equal(ahead.orderBy("k", "t").toPandas().iloc[:, 2:], expected.iloc[:, 2:])
+
+
+def test_models_come_from_a_checkpoint_with_other_state(spark, tmp_path):
+    ROWS.to_parquet(tmp_path / "in.parquet", index=False)
+    rows = spark.readStream.schema(SCHEMA).parquet(str(tmp_path / "*.parquet"))
+    writer = rkaf.spark.run_stream(rows, MODEL, **COLUMNS).dropDuplicates(["at"]).writeStream.format("noop")
+    writer.trigger(availableNow=True).start(
+        checkpointLocation=str(tmp_path / "checkpoint")
+    ).awaitTermination()
+    assert list(rkaf.spark.checkpoint_to_fleet(spark, str(tmp_path / "checkpoint"), MODEL)) == list("pqrstu")

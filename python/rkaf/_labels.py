@@ -15,7 +15,9 @@ def _is_between(low: int, high: int) -> Callable[[object], bool]:
 
 # The fields of `Timeline`, checked here because loading must not need pandas.
 _TIMELINE: dict[str, Callable[[Any], bool]] = {
-    "unit": lambda unit: unit in ("number", "period", "instant", "duration", "fraction", "day", "weekday", "month", "offset"),
+    "unit": lambda unit: (
+        unit in ("number", "period", "instant", "duration", "fraction", "day", "weekday", "month", "offset")
+    ),
     "name": _is_text,
     "zone": _is_text,
     "frequency": _is_text,
@@ -25,7 +27,14 @@ _TIMELINE: dict[str, Callable[[Any], bool]] = {
     "step": _is_between(0, 2**63 - 1),
     "weekmask": lambda mask: len(mask) == 7 and set(mask) | {"0"} == {"0", "1"},
     "holidays": lambda days: all(map(_is_between(-(10**6), 10**6), days or [])),
-    "hours": lambda hours: hours is None or (hours[:1] == [0] and hours == sorted(set(hours)) and all(map(_is_between(0, 86_400 * 10**9 - 1), hours))),
+    "hours": lambda hours: (
+        hours is None
+        or (
+            hours[:1] == [0]
+            and hours == sorted(set(hours))
+            and all(map(_is_between(0, 86_400 * 10**9 - 1), hours))
+        )
+    ),
     "anchor": _is_between(-(10**6), 10**6),
 }
 
@@ -34,7 +43,9 @@ _TIMELINE: dict[str, Callable[[Any], bool]] = {
 _TABLE: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(["key", "time", "target", "family"], _is_text),
     "features": lambda names: isinstance(names, list) and all(map(_is_text, names)),
-    "categories": lambda columns: all(isinstance(slots, list) and all(map(_is_text, slots)) for slots in columns.values()),
+    "categories": lambda columns: all(
+        isinstance(slots, list) and all(map(_is_text, slots)) for slots in columns.values()
+    ),
     "backend": lambda backend: isinstance(backend, str),
     "dates": lambda dates: isinstance(dates, bool),
 }
@@ -50,12 +61,25 @@ def check(text: str) -> None:
         labels = parse(text)
         timeline, table = labels.get("timeline"), labels.get("table")
         count, digest = labels.get("rows", [0, ""])
-        is_sound = _is_between(0, 2**63 - 1)(count) and _is_text(digest) and _is_between(-(2**63), 2**63 - 1)(labels.get("last", 0)) and isinstance(labels.get("names"), list | None) and (table is None or (table.keys() == _TABLE.keys() and all(_TABLE[key](table[key]) for key in table))) and (
-            timeline is None
-            or (
-                "unit" in timeline and timeline.keys() <= _TIMELINE.keys()
-                and all(_TIMELINE[key](timeline[key]) for key in timeline)
-                and (timeline["unit"] not in ("period", "offset") or timeline.get("frequency") is not None)
+        is_sound = (
+            _is_between(0, 2**63 - 1)(count)
+            and _is_text(digest)
+            and _is_between(-(2**63), 2**63 - 1)(labels.get("last", 0))
+            and isinstance(labels.get("names"), list | None)
+            and (
+                table is None
+                or (table.keys() == _TABLE.keys() and all(_TABLE[key](table[key]) for key in table))
+            )
+            and (
+                timeline is None
+                or (
+                    "unit" in timeline
+                    and timeline.keys() <= _TIMELINE.keys()
+                    and all(_TIMELINE[key](timeline[key]) for key in timeline)
+                    and (
+                        timeline["unit"] not in ("period", "offset") or timeline.get("frequency") is not None
+                    )
+                )
             )
         )
     except ValueError, TypeError, AttributeError, RecursionError:

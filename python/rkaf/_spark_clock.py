@@ -26,7 +26,9 @@ class Clock:
     @classmethod
     def of(cls, kind: T.DataType, spark: SparkSession) -> Clock:
         if not isinstance(kind, T.TimestampType | T.TimestampNTZType | T.DateType | T.NumericType):
-            raise TypeError(f"the time column must hold timestamps, dates or numbers, got {kind.simpleString()}")
+            raise TypeError(
+                f"the time column must hold timestamps, dates or numbers, got {kind.simpleString()}"
+            )
         return cls(kind, spark.conf.get("spark.sql.session.timeZone") or "UTC")
 
     def _tick(self, time: Column) -> Column:
@@ -35,7 +37,9 @@ class Clock:
         if isinstance(self.kind, T.TimestampNTZType):
             # Spark's own differences go through the session's zone, which lacks an hour in spring.
             seconds = 3600 * F.hour(time) + 60 * F.minute(time) + F.extract(F.lit("SECOND"), time)
-            return F.unix_date(time.cast("date")).cast("long") * MICROSECONDS_IN_A_DAY + (seconds * 10**6).cast("long")
+            return F.unix_date(time.cast("date")).cast("long") * MICROSECONDS_IN_A_DAY + (
+                seconds * 10**6
+            ).cast("long")
         if isinstance(self.kind, T.DateType):
             return F.unix_date(time)
         return time.cast("long" if isinstance(self.kind, T.IntegralType) else "double")
@@ -46,10 +50,18 @@ class Clock:
         tick = self._tick(time)
         timed = F.coalesce(F.abs(tick.cast("double")) < float("inf"), F.lit(False))
         text = (tick if isinstance(self.kind, T.TimestampType) else time).cast("string")
-        return [text.alias("time"), F.when(timed, tick).otherwise(F.lit(0)).alias("tick"), timed.alias("timed")]
+        return [
+            text.alias("time"),
+            F.when(timed, tick).otherwise(F.lit(0)).alias("tick"),
+            timed.alias("timed"),
+        ]
 
     def from_text(self, text: Column) -> Column:
-        return F.timestamp_micros(text.cast("long")) if isinstance(self.kind, T.TimestampType) else text.cast(self.kind)
+        return (
+            F.timestamp_micros(text.cast("long"))
+            if isinstance(self.kind, T.TimestampType)
+            else text.cast(self.kind)
+        )
 
     def text(self, index: Any) -> list[str]:
         """The labels of a timeline, for `from_text`."""

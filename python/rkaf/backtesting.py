@@ -109,12 +109,16 @@ class _Plan:
     level: float
     origins: int
 
-    def run(self, model: Forecaster, table: Floats, times: Times, report: Callable[[int], object]) -> Backtest | None:
+    def run(
+        self, model: Forecaster, table: Floats, times: Times, report: Callable[[int], object]
+    ) -> Backtest | None:
         """Lets the model take a row of the table for each step. `None` if they are too few to forecast any."""
         values, inputs, steps = table[:, 0], carried_forward(table[:, 1:]), self.steps
         first = max(len(values) // 2, 1 + int(np.argmax(np.r_[np.isfinite(values), True])))
         is_long = first <= len(values) - steps and not np.isnan(values[first:]).all()
-        starts = np.unique(np.linspace(first, len(values) - steps, is_long * min(self.origins, len(values))).astype(int))
+        starts = np.unique(
+            np.linspace(first, len(values) - steps, is_long * min(self.origins, len(values))).astype(int)
+        )
         forecasts = []
         for start, end in zip([0, *starts], [*starts, len(values)]):
             model._learn(table[start:end], times, ROUGH)
@@ -127,13 +131,18 @@ class _Plan:
         named = {"rkaf": mean, "last value": _naive(values, starts, steps, 1)}
         if periods := model.periods_:
             named["last season"] = _naive(values, starts, steps, round(min(periods)))
-        return Backtest(starts, values[starts[:, None] + np.arange(steps)], named, lower, upper, self.level, model)
+        return Backtest(
+            starts, values[starts[:, None] + np.arange(steps)], named, lower, upper, self.level, model
+        )
 
     def run_table(self, batch: Any, progress: bool) -> Backtest | None:
         """The same for each key. Where one has no season, its last value stands in."""
         status = np.full(len(batch.frame), _keyed().INVALID)
         found = {}
-        outcomes = batch.each_series(lambda model, steps: (self.run(model, steps.table, steps.times, lambda done: None), steps.status), progress)
+        outcomes = batch.each_series(
+            lambda model, steps: (self.run(model, steps.table, steps.times, lambda done: None), steps.status),
+            progress,
+        )
         for key, rows, (result, states) in outcomes:
             status[rows] = states
             found |= {key: result} if result else {}
@@ -142,8 +151,16 @@ class _Plan:
         names = max((part.forecasts for part in parts), key=len)
         return replace(
             parts[0],
-            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in ("origins", "truth", "lower", "upper")},
-            forecasts={name: np.concatenate([part.forecasts.get(name, part.forecasts["last value"]) for part in parts]) for name in names},
+            **{
+                name: np.concatenate([getattr(part, name) for part in parts])
+                for name in ("origins", "truth", "lower", "upper")
+            },
+            forecasts={
+                name: np.concatenate(
+                    [part.forecasts.get(name, part.forecasts["last value"]) for part in parts]
+                )
+                for name in names
+            },
             model=batch.fleet,
             keys=np.repeat(np.array(list(found), object), [len(part.origins) for part in parts]),
             rows=batch.with_status(status),

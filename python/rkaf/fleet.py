@@ -129,7 +129,14 @@ class Fleet(Wrapper, native=_native.Fleet):
         level = None if level is None else keyed.checked_levels([level])[0]
         return keyed.Batch.read(self, table, key, time, target, features).learn(level, progress)
 
-    def forecast(self, steps: int = 1, level: float | Sequence[float] = LEVEL, *, exog: Any = None, progress: bool = False) -> Any:
+    def forecast(
+        self,
+        steps: int = 1,
+        level: float | Sequence[float] = LEVEL,
+        *,
+        exog: Any = None,
+        progress: bool = False,
+    ) -> Any:
         """A table of each key's next `steps`: the key, the time, `mean`, and `lower_90` and `upper_90` for each level.
 
         exog: a table with the features of those steps, by key and time.

@@ -196,9 +196,13 @@ class Forecaster(Wrapper, native=_native.Forecaster):
             return json.dumps(labels) if labels else "", None
         from ._time.calendar import calendar_of
 
-        return json.dumps(labels | {"timeline": timeline.fields()}), calendar_of(timeline, self.n_samples_seen_ + steps)
+        return json.dumps(labels | {"timeline": timeline.fields()}), calendar_of(
+            timeline, self.n_samples_seen_ + steps
+        )
 
-    def _learn(self, table: Floats, times: Times, report: int, level: float | None = None, progress: bool = False) -> Floats:
+    def _learn(
+        self, table: Floats, times: Times, report: int, level: float | None = None, progress: bool = False
+    ) -> Floats:
         """A row of the report for each of the table's. With a level, that has the score and the interval."""
         arguments = table[:, 1:], table[:, :1], times, (report, level)
         return cast(Floats, with_progress(self._core.run, progress, len(table), *arguments))

@@ -1,6 +1,7 @@
 """rkaf filters as River estimators. This module needs River."""
 
 import copy
+import warnings
 import zlib
 from collections import deque
 from collections.abc import Hashable, Iterator
@@ -11,7 +12,6 @@ from river import base
 
 from . import QKLMS
 from .filters.base import Filter
-
 
 # The samples that are learned again when new features need a wider filter.
 REPLAYED = 2048
@@ -37,7 +37,9 @@ class _Adapter:
             raise TypeError(f"filter must be an rkaf filter or None, got {filter!r}")
         self._filter, self.filter_ = filter, QKLMS() if filter is None else copy.copy(filter)
         self.ignored_features_: set[Hashable] = set()
-        self._places: dict[Hashable, int] = {name: place for place, name in enumerate(getattr(filter, "feature_names_in_", ()))}
+        self._places: dict[Hashable, int] = {
+            name: place for place, name in enumerate(getattr(filter, "feature_names_in_", ()))
+        }
         self._last: list[Any] = [0.0] * getattr(filter, "n_features_in_", 0)
         self._recent: deque[tuple[list[Any], Any]] = deque(maxlen=REPLAYED)
         # One that has learned elsewhere cannot be taught again, nor can one with a width for each feature grow.
@@ -63,8 +65,12 @@ class _Adapter:
         room = MOST_INPUTS if self._can_grow or not self._last else len(self._last)
         for name in new[: room - len(self._places)]:
             self._places[name] = len(self._places)
-        if not self._can_grow:
-            self.ignored_features_ |= x.keys() - self._places.keys()
+        if not self._can_grow and (ignored := x.keys() - self._places.keys()):
+            if not self.ignored_features_:
+                warnings.warn(
+                    f"this filter cannot take more features, and leaves out {ignored}", stacklevel=4
+                )
+            self.ignored_features_ |= ignored
         if len(self._places) > len(self._last):
             self._widen(min(len(self._places) * (2 if self._last else 1), MOST_INPUTS))
 
@@ -130,4 +136,8 @@ class MultiTargetRegressor(_Adapter, base.MultiTargetRegressor):
 
     def predict_one(self, x: Sample) -> Sample:
         guesses = self._predict(x)
-        return dict.fromkeys(self._targets, 0.0) if guesses is None else dict(zip(self._targets, guesses.tolist()))
+        return (
+            dict.fromkeys(self._targets, 0.0)
+            if guesses is None
+            else dict(zip(self._targets, guesses.tolist()))
+        )

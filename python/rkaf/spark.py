@@ -45,7 +45,9 @@ def run(
         return result.assign(model=[None] * (len(result) - 1) + [saved])
 
     selected = job.select(df)
-    return job.present(selected.groupBy("key").applyInPandas(learn, job.schema(selected).add("model", "binary")))
+    return job.present(
+        selected.groupBy("key").applyInPandas(learn, job.schema(selected).add("model", "binary"))
+    )
 
 
 def run_stream(
@@ -68,17 +70,27 @@ def run_stream(
     selected = job.select(df)
     state = T.StructType().add("model", "binary").add("last", selected.schema["tick"].dataType)
     grouped = selected.groupBy("key")
-    return job.present(grouped.applyInPandasWithState(cast(Any, learn), job.schema(selected), state, "append", "NoTimeout"))
+    return job.present(
+        grouped.applyInPandasWithState(cast(Any, learn), job.schema(selected), state, "append", "NoTimeout")
+    )
 
 
-def forecast(result: DataFrame, steps: int = 1, level: float | Sequence[float] = LEVEL, *, exog: DataFrame | None = None) -> DataFrame:
+def forecast(
+    result: DataFrame,
+    steps: int = 1,
+    level: float | Sequence[float] = LEVEL,
+    *,
+    exog: DataFrame | None = None,
+) -> DataFrame:
     """Each key's next `steps`, by the forecasters in a result of `run`. The columns are those of `Fleet.forecast`.
 
     exog: the features of those steps, by key and time.
     """
     levels, (key, time, *features, _, _, _, _) = keyed.checked_levels(level), result.schema.fields
     if (exog is None) == bool(features):
-        raise ValueError(f"exog must have the future values of the features, which are {[f.name for f in features]}")
+        raise ValueError(
+            f"exog must have the future values of the features, which are {[f.name for f in features]}"
+        )
     clock, names = Clock.of(time.dataType, result.sparkSession), [f"v{i}" for i in range(len(features))]
     ends = [f"{end}_{100 * value:g}" for value in levels for end in ("lower", "upper")]
     schema = T.StructType([T.StructField("key", key.dataType), T.StructField("time", T.StringType())])
@@ -102,8 +114,14 @@ def forecast(result: DataFrame, steps: int = 1, level: float | Sequence[float] =
         table = models.applyInPandas(lambda saved: ahead(saved, None), schema)
     else:
         job = _Job(b"", key.name, time.name, tuple(feature.name for feature in features), clock)
-        table = models.cogroup(job.select(exog).groupBy("key")).applyInPandas(lambda saved, future: ahead(saved, future), schema)
-    return table.select(F.col("key").alias(key.name), clock.from_text(F.col("time")).alias(time.name), *map(_named, ["mean", *ends]))
+        table = models.cogroup(job.select(exog).groupBy("key")).applyInPandas(
+            lambda saved, future: ahead(saved, future), schema
+        )
+    return table.select(
+        F.col("key").alias(key.name),
+        clock.from_text(F.col("time")).alias(time.name),
+        *map(_named, ["mean", *ends]),
+    )
 
 
 def _models(result: DataFrame) -> DataFrame:
@@ -120,7 +138,9 @@ def to_fleet(result: DataFrame, model: Model) -> Fleet:
 def checkpoint_to_fleet(spark: SparkSession, checkpoint: str, model: Model) -> Fleet:
     """The models of `run_stream`, as of the last micro-batch committed to its checkpoint."""
     # Other stateful steps, such as dropDuplicates, have operators of their own.
-    operators = spark.read.format("state-metadata").load(checkpoint).where("operatorName = 'applyInPandasWithState'")
+    operators = (
+        spark.read.format("state-metadata").load(checkpoint).where("operatorName = 'applyInPandasWithState'")
+    )
     if len(found := operators.select("operatorId").distinct().collect()) != 1:
         raise ValueError(f"the checkpoint must be of a query with one run_stream, and has {len(found)}")
     state = spark.read.format("statestore").option("operatorId", found[0][0]).load(checkpoint)
@@ -153,12 +173,16 @@ class _Job:
     clock: Clock
 
     @classmethod
-    def plan(cls, df: DataFrame, model: Model, key: str, time: str, target: str, features: Sequence[str]) -> _Job:
+    def plan(
+        cls, df: DataFrame, model: Model, key: str, time: str, target: str, features: Sequence[str]
+    ) -> _Job:
         """Refuse on the driver whatever would fail on every worker."""
         native(model)
         names = [key, time, *features, target]
         if isinstance(features, str) or len({*names, "prediction", "status", "model"}) < len(names) + 3:
-            raise ValueError(f"the columns must be distinct, and none called prediction, status or model; got {names}")
+            raise ValueError(
+                f"the columns must be distinct, and none called prediction, status or model; got {names}"
+            )
         key_type, time_type = (field.dataType for field in df.select(_named(key), _named(time)).schema)
         if not isinstance(key_type, T.StringType | T.IntegralType):
             raise TypeError("the key column must hold strings or whole numbers")
@@ -181,21 +205,31 @@ class _Job:
     def present(self, result: DataFrame) -> DataFrame:
         values = (F.col(f"v{i}").alias(name) for i, name in enumerate(self.values))
         time = self.clock.from_text(F.col("time")).alias(self.time)
-        return result.select(F.col("key").alias(self.key), time, *values, *result.columns[result.columns.index("prediction") :])
+        return result.select(
+            F.col("key").alias(self.key), time, *values, *result.columns[result.columns.index("prediction") :]
+        )
 
-    def learn(self, part: pd.DataFrame, saved: bytes, last: float | None) -> tuple[pd.DataFrame, bytes | None, Any]:
+    def learn(
+        self, part: pd.DataFrame, saved: bytes, last: float | None
+    ) -> tuple[pd.DataFrame, bytes | None, Any]:
         """One key's rows with their outcomes; and its model and last time, or None if it took no row."""
         model, names = from_bytes(saved), [f"v{i}" for i in range(len(self.values))]
         # A float cannot tell all decimals apart. Rows of one time go by their values, whatever their order of arrival.
         exact = part["time"].fillna("0").map(Decimal) if isinstance(self.clock.kind, T.DecimalType) else 0
-        part = part.assign(exact=exact).sort_values(["tick", "exact", *names], ignore_index=True).drop(columns="exact")
+        part = (
+            part.assign(exact=exact)
+            .sort_values(["tick", "exact", *names], ignore_index=True)
+            .drop(columns="exact")
+        )
         values, ticks = np.roll(part[names].to_numpy(float), 1, axis=1), part["tick"].to_numpy()
         is_forecaster = isinstance(model, Forecaster)
         is_usable = rows.is_usable(values, is_forecaster) & (part["timed"] & part["key"].notna()).to_numpy()
         status, predictions = np.where(is_usable, rows.LATE, rows.INVALID), np.full(len(part), np.nan)
         new = np.flatnonzero(is_usable if is_forecaster or last is None else is_usable & (ticks >= last))
         if len(new) and is_forecaster:
-            results, status[new] = rows.take_steps(model, rows.arrange(model, self.clock.stamps(part)[new], values[new], None), None)
+            results, status[new] = rows.take_steps(
+                model, rows.arrange(model, self.clock.stamps(part)[new], values[new], None), None
+            )
         elif len(new):
             results, status[new] = rows.take_samples(model, values[new], None)
         result = part.assign(prediction=predictions, status=np.array(rows.STATUSES)[status])

@@ -22,7 +22,18 @@ from .._time.stamps import Ticks
 from .._time.timeline import Timeline
 from ..forecaster import Forecaster, carried_forward
 from .layout import Layout, Rows, frame_of, in_learned_order
-from .rows import INVALID, LATE, LEARNED, RESULTS, STATUSES, Steps, arrange, take_samples, take_steps, usable_rows
+from .rows import (
+    INVALID,
+    LATE,
+    LEARNED,
+    RESULTS,
+    STATUSES,
+    Steps,
+    arrange,
+    take_samples,
+    take_steps,
+    usable_rows,
+)
 
 if TYPE_CHECKING:
     from ..fleet import Fleet, Key
@@ -78,10 +89,14 @@ class Batch:
     order: Ticks
 
     @classmethod
-    def read(cls, fleet: Fleet, table: Any, key: str, time: str, target: str, features: Sequence[str]) -> Batch:
+    def read(
+        cls, fleet: Fleet, table: Any, key: str, time: str, target: str, features: Sequence[str]
+    ) -> Batch:
         frame, names = frame_of(table), [key, time, target, *features]
         if isinstance(features, str) or len(set(names)) < len(names):
-            raise ValueError(f"key, time, target and a list of features must name distinct columns, got {names}")
+            raise ValueError(
+                f"key, time, target and a list of features must name distinct columns, got {names}"
+            )
         has_gaps = isinstance(fleet.model, Forecaster)
         if not features and not has_gaps:
             raise ValueError("a filter needs features; to forecast the target alone, use Fleet(Forecaster())")
@@ -105,11 +120,15 @@ class Batch:
         longest = sorted(groups, key=lambda group: -len(group[1]))[:WITNESSES]
         grids = [infer(self.rows.stamps[rows]) for _, rows in longest]
         known = [key for key, _ in groups[:WITNESSES] if key in self.fleet] or self.fleet.keys()[:WITNESSES]
-        grids = [grid for grid in (*(self.fleet[key]._timeline() for key in known), *grids) if grid and grid.step]
+        grids = [
+            grid for grid in (*(self.fleet[key]._timeline() for key in known), *grids) if grid and grid.step
+        ]
         votes = Counter((grid.unit, grid.step) for grid in grids)
         return max(grids, key=lambda grid: votes[grid.unit, grid.step], default=None)
 
-    def each_series[R](self, work: Callable[[Forecaster, Steps], R], progress: bool) -> list[tuple[Key, Ticks, R]]:
+    def each_series[R](
+        self, work: Callable[[Forecaster, Steps], R], progress: bool
+    ) -> list[tuple[Key, Ticks, R]]:
         """Lets `work` teach each key's forecaster its rows. If it fails for one, the fleet stays as it was."""
         groups = self.groups(self.order)
         usual = self._usual_timeline(groups)
@@ -149,7 +168,10 @@ class Batch:
         if level is None and len(new):
             keys = np.array(rows.keys, object if any(type(key) is str for key in rows.keys) else np.int64)
             try:
-                results[new, 0], left = fleet.run(keys[codes], inputs, values[:, 0], progress=progress), new[:0]
+                results[new, 0], left = (
+                    fleet.run(keys[codes], inputs, values[:, 0], progress=progress),
+                    new[:0],
+                )
             except _native.DivergenceError as error:
                 predictions = getattr(error, "predictions")  # noqa: B009
                 results[new, 0], left = predictions.filled(np.nan), new[predictions.mask]
@@ -159,19 +181,28 @@ class Batch:
             return model, *take_samples(model, rows.values[group[1]], level)
 
         groups = self.groups(left)
-        for (key, part), (model, found, states) in zip(groups, list(on_all_cores(teach, groups, progress and bool(groups)))):
+        for (key, part), (model, found, states) in zip(
+            groups, list(on_all_cores(teach, groups, progress and bool(groups)))
+        ):
             fleet[key], results[part], status[part] = model, found, states
         last = np.flatnonzero(np.diff(codes, append=-1))
-        fleet._model.set_last_times([rows.keys[code] for code in codes[last]], rows.stamps.ticks[new[last]].tolist())
+        fleet._model.set_last_times(
+            [rows.keys[code] for code in codes[last]], rows.stamps.ticks[new[last]].tolist()
+        )
         self.remember()
 
     def learn(self, level: float | None, progress: bool) -> Any:
         names = RESULTS[: 1 if level is None else None]
         if taken := [name for name in (*names, "status") if name in self.frame.columns]:
             raise ValueError(f"the table already has a column {taken[0]!r}; rename it")
-        results, status = np.full((len(self.frame), len(names)), np.nan), np.full(len(self.frame), INVALID, np.int8)
+        results, status = (
+            np.full((len(self.frame), len(names)), np.nan),
+            np.full(len(self.frame), INVALID, np.int8),
+        )
         if isinstance(self.fleet.model, Forecaster):
-            for _, rows, outcome in self.each_series(lambda model, steps: take_steps(model, steps, level), progress):
+            for _, rows, outcome in self.each_series(
+                lambda model, steps: take_steps(model, steps, level), progress
+            ):
                 results[rows], status[rows] = outcome
         else:
             self._learn_samples(results, status, level, progress)
@@ -180,7 +211,9 @@ class Batch:
     def with_status(self, status: Array, **numbers: Floats) -> Any:
         """The table with these columns more."""
         nw, backend = optional("narwhals", "tables"), self.frame.implementation
-        columns = [nw.new_series(name, values, backend=backend).fill_nan(None) for name, values in numbers.items()]
+        columns = [
+            nw.new_series(name, values, backend=backend).fill_nan(None) for name, values in numbers.items()
+        ]
         words = nw.new_series("status", list(STATUSES), nw.String, backend=backend)[status.astype(np.int64)]
         return self.frame.with_columns(*columns, words).to_native()
 
@@ -213,7 +246,9 @@ def forecast(fleet: Fleet, steps: int, level: Any, exog: Any, progress: bool) ->
     keys, levels = fleet.keys(), checked_levels(level)
     layout = layout_of(fleet) or Layout("key", "time", "", learned_names(fleet[keys[0]]) or [])
     if (exog is None) == bool(layout.features):
-        raise ValueError(f"exog must be a table of the future values of the features, which are {layout.features}")
+        raise ValueError(
+            f"exog must be a table of the future values of the features, which are {layout.features}"
+        )
     futures: dict[Key, Rows] = {}
     if exog is not None:
         rows = replace(layout).read(frame_of(exog), has_target=False)
@@ -233,6 +268,9 @@ def forecast(fleet: Fleet, steps: int, level: Any, exog: Any, progress: bool) ->
         return columns
 
     first, *others = parts = list(on_all_cores(work, keys, progress))
-    table = {layout.key: pd.Index(keys).repeat(steps), layout.time: first[""].append([part[""] for part in others])}
+    table = {
+        layout.key: pd.Index(keys).repeat(steps),
+        layout.time: first[""].append([part[""] for part in others]),
+    }
     table |= {name: np.concatenate([part[name] for part in parts]) for name in first if name}
     return layout.native(pd.DataFrame(table))

@@ -35,7 +35,9 @@ def frame_of(table: Any) -> Any:
     try:
         return optional("narwhals", "tables").from_native(table, eager_only=True)
     except TypeError:
-        raise TypeError(f"the table must be one of pandas, polars or Arrow, got {type(table).__name__}") from None
+        raise TypeError(
+            f"the table must be one of pandas, polars or Arrow, got {type(table).__name__}"
+        ) from None
 
 
 def column_of(frame: Any, name: str) -> Any:
@@ -67,9 +69,15 @@ def _is_text(column: Any) -> bool:
 def _numbers(column: Any) -> Floats:
     """NaN for an empty cell, and infinity for one that is no number."""
     if column.dtype.kind in "mMc":
-        raise TypeError(f"column {column.name!r} must hold real numbers, text or true and false; got {column.dtype}")
+        raise TypeError(
+            f"column {column.name!r} must hold real numbers, text or true and false; got {column.dtype}"
+        )
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    return np.asarray(np.where(np.isnan(numbers) & column.notna().to_numpy(), np.inf, numbers) if column.dtype.kind == "O" else numbers)
+    return np.asarray(
+        np.where(np.isnan(numbers) & column.notna().to_numpy(), np.inf, numbers)
+        if column.dtype.kind == "O"
+        else numbers
+    )
 
 
 def _one_hot(column: Any, slots: list[str | None]) -> Floats:
@@ -140,12 +148,20 @@ class Layout:
     def read(self, frame: Any, has_target: bool = True) -> Rows:
         keys, codes = code_keys(column_of(frame, self.key))
         times = column_of(frame, self.time)
-        stamps = stamps_of(pd.Index(times)) if times.notna().any() else Stamps("number", np.full(len(times), MISSING))
+        stamps = (
+            stamps_of(pd.Index(times))
+            if times.notna().any()
+            else Stamps("number", np.full(len(times), MISSING))
+        )
         if stamps is None:
-            raise TypeError(f"column {self.time!r} must hold dates, ISO text, durations or numbers; got {times.dtype}")
+            raise TypeError(
+                f"column {self.time!r} must hold dates, ISO text, durations or numbers; got {times.dtype}"
+            )
         if times.notna().any():
             if self.family not in (None, stamps.family):
-                raise ValueError(f"the times are of another kind than before: {stamps.family}, and not {self.family}")
+                raise ValueError(
+                    f"the times are of another kind than before: {stamps.family}, and not {self.family}"
+                )
             self.family, self.dates = stamps.family, pd.api.types.infer_dtype(times) == "date"
         self.backend = frame.implementation.name.lower()
         target = _numbers(column_of(frame, self.target)) if has_target else np.zeros(len(frame))

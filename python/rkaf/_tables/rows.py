@@ -37,7 +37,9 @@ def is_usable(values: Floats, has_gaps: bool) -> Mask:
 def in_order(codes: Ticks, ticks: Ticks, values: Floats) -> Ticks:
     """The rows by key and time. Those of one time go by their values, so that the order of arrival cannot matter."""
     order = np.argsort(ticks, kind="stable")
-    order = order[np.argsort(codes[order].astype(np.min_scalar_type(-1 - codes.max(initial=0))), kind="stable")]
+    order = order[
+        np.argsort(codes[order].astype(np.min_scalar_type(-1 - codes.max(initial=0))), kind="stable")
+    ]
     ties = (np.diff(codes[order]) == 0) & (np.diff(ticks[order]) == 0)
     tied = np.flatnonzero(np.r_[ties, False] | np.r_[False, ties]) if len(order) else order
     rows = order[tied]
@@ -80,7 +82,9 @@ def arrange(model: Forecaster, stamps: Stamps, values: Floats, usual: Timeline |
     if known is None and is_held.any():
         timeline, offsets = timeline.starting_at(first := offsets[is_held][0]), offsets - first
     is_held &= offsets < most_missing(len(offsets))
-    status = np.where(is_held, np.where(offsets < 0, LATE, np.where(np.isnan(values[:, 0]), GAP, LEARNED)), INVALID)
+    status = np.where(
+        is_held, np.where(offsets < 0, LATE, np.where(np.isnan(values[:, 0]), GAP, LEARNED)), INVALID
+    )
     # Of the rows of one step, the first with a value is taken.
     rows = np.flatnonzero(status <= GAP)
     rows = rows[np.lexsort((status[rows], offsets[rows]))]
@@ -90,7 +94,9 @@ def arrange(model: Forecaster, stamps: Stamps, values: Floats, usual: Timeline |
     table = np.full((offsets[is_taken].max(initial=-1) + 1, values.shape[1]), np.nan)
     table[offsets[is_taken]] = values[is_taken]
     end = int(offsets[status == LEARNED].max(initial=-1)) + 1
-    return Steps(table[:end], table[end:], model._times(model._labels(), timeline, end), offsets[is_taken], status)
+    return Steps(
+        table[:end], table[end:], model._times(model._labels(), timeline, end), offsets[is_taken], status
+    )
 
 
 def _past_divergence(model: Any, run: Callable[[Floats], Floats], values: Floats, width: int) -> Floats:
@@ -116,7 +122,9 @@ def take_steps(model: Forecaster, steps: Steps, level: float | None) -> tuple[Fl
     """Each row's results and status."""
     width, status = 1 if level is None else len(RESULTS), steps.status.copy()
     report = ROUGH if len(steps.table) > CATCHING_UP else GUESS
-    learned = _past_divergence(model, lambda table: model._learn(table, steps.times, report, level), steps.table, width)
+    learned = _past_divergence(
+        model, lambda table: model._learn(table, steps.times, report, level), steps.table, width
+    )
     ahead = np.full((len(steps.ahead), width), np.nan)
     if len(ahead) and model._model.n_exog() is not None:
         inputs = carried_forward(np.r_[steps.table, steps.ahead][:, 1:])[len(steps.table) :][:MAX_STEPS]
@@ -140,7 +148,9 @@ def take_samples(model: Any, values: Floats, level: float | None) -> tuple[Float
         return np.column_stack([mean, scores, mean - half, mean + half])
 
     if level is not None and not isinstance(model, UncertainFilter):
-        raise ValueError(f"a level needs a Forecaster, AutoFilter or KRLST; {type(model).__name__} has no intervals")
+        raise ValueError(
+            f"a level needs a Forecaster, AutoFilter or KRLST; {type(model).__name__} has no intervals"
+        )
     results = _past_divergence(model, run, values, 1 if level is None else len(RESULTS))
     return results, np.where(np.isnan(results[:, 0]), DIVERGED, LEARNED)
 

@@ -40,7 +40,9 @@ def _stepped(timeline: Timeline, stamps: Stamps) -> Iterator[Timeline]:
     """With the commonest step between the times, and with the least."""
     ticks, has_tick = timeline.ticks(stamps)
     ticks = np.unique(ticks[has_tick])
-    for step in dict.fromkeys([_commonest(np.diff(ticks)), int(np.diff(ticks).min())]) if len(ticks) > 1 else ():
+    for step in (
+        dict.fromkeys([_commonest(np.diff(ticks)), int(np.diff(ticks).min())]) if len(ticks) > 1 else ()
+    ):
         phases = (ticks - ticks[0]) % step
         yield replace(timeline, step=step, origin=int(ticks[0]) + _commonest(phases))
 
@@ -71,10 +73,17 @@ def _wall_grids(blank: Timeline, instants: Ticks, offset: Any) -> Iterator[Timel
     days, clocks = np.divmod(blank.wall(instants), DAY)
     distinct, daily = np.unique(days), replace(blank, clock=_commonest(clocks))
     holidays = [int(day) for day in np.array(getattr(offset, "holidays", None) or [], "M8[D]").view(np.int64)]
-    week = replace(daily, unit="weekday", weekmask=_weekmask(distinct, offset), holidays=[day for day in holidays if day > days[0]] or None)
+    week = replace(
+        daily,
+        unit="weekday",
+        weekmask=_weekmask(distinct, offset),
+        holidays=[day for day in holidays if day > days[0]] or None,
+    )
     if len(distinct) < HELD * len(days):
         hours = np.unique(clocks)
-        if (offset is not None or len(distinct) >= EVIDENCE[2]) and len(days) >= FILLED * len(hours) * (len(distinct) - 1):
+        if (offset is not None or len(distinct) >= EVIDENCE[2]) and len(days) >= FILLED * len(hours) * (
+            len(distinct) - 1
+        ):
             yield replace(week, clock=int(hours[0]), hours=(hours - hours[0]).tolist())
         return
     dates = distinct.view("M8[D]")

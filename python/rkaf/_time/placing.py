@@ -20,13 +20,18 @@ def most_missing(times: int) -> int:
     return MAX_MISSING + 100 * times
 
 
-def locate(known: Timeline | None, seen: int, stamps: Stamps, usual: Timeline | None = None) -> tuple[Timeline, Ticks, Mask]:
+def locate(
+    known: Timeline | None, seen: int, stamps: Stamps, usual: Timeline | None = None
+) -> tuple[Timeline, Ticks, Mask]:
     """The timeline; each time's place among the steps after the `seen` ones; and whether it is on the grid."""
     if known is None or (not known.step and seen == 1):
         evidence, first = stamps, seen
         if known:
             known.positions(stamps)
-            evidence, first = replace(stamps, ticks=np.r_[known.origin, stamps.ticks[stamps.ticks > known.origin]]), 0
+            evidence, first = (
+                replace(stamps, ticks=np.r_[known.origin, stamps.ticks[stamps.ticks > known.origin]]),
+                0,
+            )
         known = infer(evidence)
         if usual and usual.step and len(evidence) < FEW and (found := usual.positions(evidence))[1].all():
             known = usual.starting_at(found[0][0])
@@ -52,11 +57,17 @@ def place(known: Timeline | None, seen: int, index: Any) -> tuple[Timeline, Tick
     timeline, offsets, is_held = locate(known, seen, stamps)
     for row in np.flatnonzero(~is_held | np.r_[False, np.diff(offsets) == 0])[:1]:
         first, second = timeline.labels([0, 1])
-        raise ValueError(f"{index[row]} is off the series' steps, which go {first}, {second}; resample it to even steps")
+        raise ValueError(
+            f"{index[row]} is off the series' steps, which go {first}, {second}; resample it to even steps"
+        )
     if offsets[0] < 0:
-        raise ValueError(f"the index starts at {index[0]}, but the series has reached {timeline.labels([seen - 1])[0]}")
+        raise ValueError(
+            f"the index starts at {index[0]}, but the series has reached {timeline.labels([seen - 1])[0]}"
+        )
     if (missing := offsets[-1] + 1 - len(index)) > most_missing(len(index)):
-        raise ValueError(f"the index leaves out {missing} steps between {len(index)} values; resample it to even steps")
+        raise ValueError(
+            f"the index leaves out {missing} steps between {len(index)} values; resample it to even steps"
+        )
     return timeline, offsets
 
 

@@ -93,7 +93,9 @@ def stamps_of(index: Any) -> Stamps | None:
         levels = [index.get_level_values(level) for level in range(index.nlevels)]
         moving = [level for level in levels if level.nunique() > 1] or levels[-1:]
         if len(moving) > 1:
-            raise ValueError(f"the index must be one of times, but has {index.nlevels} levels; use a Fleet for several series")
+            raise ValueError(
+                f"the index must be one of times, but has {index.nlevels} levels; use a Fleet for several series"
+            )
         (index,) = moving
     index = _plain(index)
     name = None if index.name is None else str(index.name)
@@ -112,4 +114,8 @@ def stamps_of(index: Any) -> Stamps | None:
     # Large numbers, such as milliseconds since 1970, have no room for billionths.
     is_small = (abs(numbers[is_known]) < np.iinfo(np.int64).max / SECOND).all()
     ticks = np.clip(np.where(is_known, numbers, 0) * (SECOND if is_small else 1), -9e18, 9e18)
-    return Stamps("fraction" if is_small else "number", np.where(is_known, ticks.round().astype(np.int64), MISSING), name)
+    return Stamps(
+        "fraction" if is_small else "number",
+        np.where(is_known, ticks.round().astype(np.int64), MISSING),
+        name,
+    )

@@ -57,7 +57,9 @@ class Timeline:
         return np.busdaycalendar(self.weekmask, np.array(self.holidays or [], "M8[D]"))
 
     def _offset_days(self, **ends: Any) -> Ticks:
-        return np.asarray(pd.date_range(**ends, freq=self.frequency, unit="s").to_numpy("M8[D]").view(np.int64))
+        return np.asarray(
+            pd.date_range(**ends, freq=self.frequency, unit="s").to_numpy("M8[D]").view(np.int64)
+        )
 
     def _count(self, days: Ticks) -> Ticks:
         """For days on the grid, the inverse of `_days`."""
@@ -72,13 +74,21 @@ class Timeline:
 
     def _days(self, counts: Ticks) -> Ticks:
         if self.unit == "weekday":
-            return np.busday_offset("1970-01-01", counts, "forward", busdaycal=self._business()).view(np.int64)
+            return np.busday_offset("1970-01-01", counts, "forward", busdaycal=self._business()).view(
+                np.int64
+            )
         if self.unit == "offset":
             anchor, back = np.datetime64(self.anchor, "D"), -counts.min(initial=0)
             before = self._offset_days(end=anchor, periods=back + 1)[:-1]
-            return np.asarray(np.r_[before, self._offset_days(start=anchor, periods=counts.max(initial=0) + 1)][back + counts])
+            return np.asarray(
+                np.r_[before, self._offset_days(start=anchor, periods=counts.max(initial=0) + 1)][
+                    back + counts
+                ]
+            )
         if self.unit == "month":
-            first, following = (months.view("M8[M]").astype("M8[D]").view(np.int64) for months in (counts, counts + 1))
+            first, following = (
+                months.view("M8[M]").astype("M8[D]").view(np.int64) for months in (counts, counts + 1)
+            )
             return np.asarray(np.minimum(first + self.day - 1, following - 1))
         return counts
 
@@ -90,7 +100,9 @@ class Timeline:
         tolerance = min(np.diff(hours, append=DAY).min() // JITTER, HOUR)
         days, within = np.divmod(self.wall(stamps.ticks) - self.clock + tolerance, DAY)
         counts, slots = self._count(days), np.searchsorted(hours, within, "right") - 1
-        return counts * len(hours) + slots, (self._days(counts) == days) & (within - hours[slots] <= 2 * tolerance)
+        return counts * len(hours) + slots, (self._days(counts) == days) & (
+            within - hours[slots] <= 2 * tolerance
+        )
 
     def positions(self, stamps: Stamps) -> tuple[Ticks, Mask]:
         """The nearest step to each time, and whether it is near enough."""

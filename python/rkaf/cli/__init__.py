@@ -21,7 +21,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     try:
         options.run(options)
-    except (ValueError, TypeError, OSError, EOFError, ImportError, MemoryError, ArithmeticError, csv.Error) as error:
+    except (
+        ValueError,
+        TypeError,
+        OSError,
+        EOFError,
+        ImportError,
+        MemoryError,
+        ArithmeticError,
+        csv.Error,
+    ) as error:
         print("rkaf:", *str(error).split(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:

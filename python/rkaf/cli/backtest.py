@@ -14,8 +14,12 @@ from .forecast import HORIZON, add_series_arguments
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_series_arguments(parser)
-    parser.add_argument("--level", type=float, default=LEVEL, help="the intervals' coverage; default: %(default)s")
-    parser.add_argument("--origins", type=int, default=100, help="the most for each series; default: %(default)s")
+    parser.add_argument(
+        "--level", type=float, default=LEVEL, help="the intervals' coverage; default: %(default)s"
+    )
+    parser.add_argument(
+        "--origins", type=int, default=100, help="the most for each series; default: %(default)s"
+    )
     common.add_stream_arguments(parser, may_be_live=False)
     common.add_arguments(parser)
 
@@ -24,7 +28,15 @@ def run(options: argparse.Namespace) -> None:
     series = common.module("series")
     session, rows = series.read(options)
     steps = HORIZON if options.horizon is None else options.horizon
-    result = backtest(session.fleet, rows, steps, **session.names, level=options.level, origins=options.origins, progress=options.progress)
+    result = backtest(
+        session.fleet,
+        rows,
+        steps,
+        **session.names,
+        level=options.level,
+        origins=options.origins,
+        progress=options.progress,
+    )
     series.check_used(session, rows, result.rows["status"])
     session.fleet = result.model
     session.save()

@@ -47,7 +47,11 @@ def decimal_marks(cells: Any) -> dict[str, Any]:
 
 def to_numbers(cells: Any, decimal: str | None, hint: Callable[[], str | None]) -> Any:
     """`hint()` gives the mark that the rest of the file suggests, for a column that does not tell."""
-    if decimal != "," and len(cells) > SAMPLE and list(decimal_marks(cells.iloc[:: len(cells) // SAMPLE])) == ["."]:
+    if (
+        decimal != ","
+        and len(cells) > SAMPLE
+        and list(decimal_marks(cells.iloc[:: len(cells) // SAMPLE])) == ["."]
+    ):
         with contextlib.suppress(ValueError):
             return cells.mask(is_missing(cells)).astype("float64[pyarrow]").astype(float)
     readings = {mark: numbers for mark, numbers in decimal_marks(cells).items() if decimal in (None, mark)}
@@ -68,5 +72,3 @@ def to_numbers(cells: Any, decimal: str | None, hint: Callable[[], str | None]) 
         f"line {line}: {cells[line]!r} may have a decimal mark or a thousands mark; "
         "pass --decimal . or --decimal ,"
     )
-
-

@@ -20,7 +20,9 @@ FORMULA = r"[=+\-@\t\r]"
 
 
 def add_arguments(parser: argparse.ArgumentParser, may_resume: bool = True) -> None:
-    parser.add_argument("file", metavar="FILE", help="CSV, plain columns, a workbook or Parquet; - for standard input")
+    parser.add_argument(
+        "file", metavar="FILE", help="CSV, plain columns, a workbook or Parquet; - for standard input"
+    )
     parser.add_argument("--output", metavar="CSV", help="where to write the result; - for standard output")
     parser.add_argument("--save", metavar="MODEL", help="save the model here afterwards")
     parser.set_defaults(resume=None)
@@ -67,9 +69,13 @@ def add_stream_arguments(parser: argparse.ArgumentParser, may_be_live: bool = Tr
     parser.add_argument("--key", metavar="COLUMN", help="the column that tells several series apart")
     if may_be_live:
         live = parser.add_argument_group("rows as they come")
-        live.add_argument("--live", action="store_true", help="write each row's prediction, interval and score at once")
+        live.add_argument(
+            "--live", action="store_true", help="write each row's prediction, interval and score at once"
+        )
         live.add_argument("--json", action="store_true", help="as JSON lines, in place of CSV")
-        live.add_argument("--save-every", type=float, default=60, metavar="SECONDS", help="default: %(default)s")
+        live.add_argument(
+            "--save-every", type=float, default=60, metavar="SECONDS", help="default: %(default)s"
+        )
 
 
 def write_csv(table: Any, target: Any, header: bool = True) -> None:
@@ -82,7 +88,13 @@ def write_csv(table: Any, target: Any, header: bool = True) -> None:
     table = table.assign(**{name: harmless(table[name]) for name in texts})
     table = table.rename(columns=lambda name: "'" * bool(re.match(FORMULA, name)) + name)
     quoting = csv.QUOTE_NONNUMERIC if texts else csv.QUOTE_MINIMAL
-    table.to_csv(sys.stdout if target in (None, "-") else target, index=False, header=header, quoting=quoting, lineterminator="\n")
+    table.to_csv(
+        sys.stdout if target in (None, "-") else target,
+        index=False,
+        header=header,
+        quoting=quoting,
+        lineterminator="\n",
+    )
 
 
 def tell(message: str) -> None:

@@ -32,10 +32,19 @@ def joined(parts: dict[str, Any]) -> Any:
     """One column of text from those of a year, and of a quarter, a week, or a month and what follows."""
     year = parts["year"]
     if "month" not in parts:
-        return year + "-Q" + parts["quarter"].str.lstrip("Qq") if "quarter" in parts else year + "-W" + parts["week"]
-    month, day, hour, minute = (parts.get(name, year.str[:0] + blank) for name, blank in (("month", ""), ("day", "1"), ("hour", "0"), ("minute", "0")))
+        return (
+            year + "-Q" + parts["quarter"].str.lstrip("Qq")
+            if "quarter" in parts
+            else year + "-W" + parts["week"]
+        )
+    month, day, hour, minute = (
+        parts.get(name, year.str[:0] + blank)
+        for name, blank in (("month", ""), ("day", "1"), ("hour", "0"), ("minute", "0"))
+    )
     named = pd.to_datetime(month.str[:3], format="%b", errors="coerce").dt.strftime("%m")
-    month, day, hour, minute = (part.str.zfill(2) for part in (month.where(named.isna(), named), day, hour, minute))
+    month, day, hour, minute = (
+        part.str.zfill(2) for part in (month.where(named.isna(), named), day, hour, minute)
+    )
     return year + "-" + month + "-" + day + " " + hour + ":" + minute
 
 
@@ -54,7 +63,12 @@ def _forms(cells: Any, order: str | None) -> list[str]:
         return ["ISO8601", "%Y/%m", "%Y %b", "%Y-%b", "%Y %B"]
     with warnings.catch_warnings(action="ignore"):  # that a guess went against `dayfirst`
         samples = cells.iloc[:: 1 + len(cells) // 40]
-        forms = [form for cell in samples for first in (False, True) if (form := guess_datetime_format(cell, first))]
+        forms = [
+            form
+            for cell in samples
+            for first in (False, True)
+            if (form := guess_datetime_format(cell, first))
+        ]
     days = [f"%{a}{s}%{b}{s}%{y}" for s in "/.-" for a, b in ("dm", "md", "db") for y in "yY"]
     forms += [day + time for day in days for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")]
 
@@ -74,12 +88,16 @@ def _readings(cells: Any, order: str | None) -> list[Any]:
         year, quarter, early, late = cells.str.lower().str.extract(f"^(?:{QUARTER})$").T.to_numpy()
         months = 3 * pd.Series(quarter).fillna(pd.Series(early)).astype(float) - 2
         years = pd.Series(year).fillna(pd.Series(late)).astype(float)
-        return [pd.to_datetime({"year": years, "month": months, "day": 1}, errors="coerce").set_axis(cells.index)]
+        return [
+            pd.to_datetime({"year": years, "month": months, "day": 1}, errors="coerce").set_axis(cells.index)
+        ]
     if first.fullmatch(WEEK, case=False).any():
         return [_as_dates(cells.str.replace(f"(?i)^{WEEK}$", r"\1-\2-1", regex=True), "%G-%V-%u")]
     if first.fullmatch(r"\d{6}").all():
         return [_as_dates(cells, "%Y%m")]
-    forms = [form for form in dict.fromkeys(_forms(cells, order)) if _as_dates(cells.iloc[:3], form).notna().any()]
+    forms = [
+        form for form in dict.fromkeys(_forms(cells, order)) if _as_dates(cells.iloc[:3], form).notna().any()
+    ]
     return [_as_dates(cells, form) for form in forms or ["ISO8601"]]
 
 
@@ -90,8 +108,12 @@ def to_dates(column: Any, order: str | None) -> Any:
     whole = [dates for dates in readings if dates.notna().all()]
     if not whole:
         line = min((dates.isna() for dates in readings), key=sum).idxmax()
-        raise ValueError(f"line {line}: {cells[line]!r} in column {column.name!r} is not a date like the others")
+        raise ValueError(
+            f"line {line}: {cells[line]!r} in column {column.name!r} is not a date like the others"
+        )
     for other in whole[1:]:
         for line in cells.index[other != whole[0]][:1]:
-            raise Doubt(f"line {line}: {cells[line]!r} may be day first or month first; pass --dates dmy or --dates mdy")
+            raise Doubt(
+                f"line {line}: {cells[line]!r} may be day first or month first; pass --dates dmy or --dates mdy"
+            )
     return whole[0].iloc[codes].set_axis(column.index)

@@ -27,20 +27,28 @@ LEAST = 4
 def add_series_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--column", help="its name or number; needed if there are several of numbers")
     parser.add_argument("--features", nargs="+", metavar="COLUMN", help="inputs that are known at each step")
-    parser.add_argument("--horizon", type=int, metavar="STEPS", help=f"default: {HORIZON}, or the rows of future features")
+    parser.add_argument(
+        "--horizon", type=int, metavar="STEPS", help=f"default: {HORIZON}, or the rows of future features"
+    )
     parser.add_argument("--plot", metavar="IMAGE", help="draw the result")
-    parser.add_argument("--empty-rows", choices=["gap", "skip"], help="what they mean in a file without dates")
+    parser.add_argument(
+        "--empty-rows", choices=["gap", "skip"], help="what they mean in a file without dates"
+    )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_series_arguments(parser)
-    parser.add_argument("--level", type=float, nargs="+", default=[LEVEL], help="each interval's coverage; default: 0.9")
+    parser.add_argument(
+        "--level", type=float, nargs="+", default=[LEVEL], help="each interval's coverage; default: 0.9"
+    )
     common.add_stream_arguments(parser)
     common.add_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    if not (options.horizon is None or 1 <= options.horizon <= MAX_STEPS) or not all(0 < level < 1 for level in options.level):
+    if not (options.horizon is None or 1 <= options.horizon <= MAX_STEPS) or not all(
+        0 < level < 1 for level in options.level
+    ):
         raise ValueError(f"--horizon must be from 1 to {MAX_STEPS}, and --level between 0 and 1")
     if options.live:
         if options.horizon or options.plot or len(options.level) > 1:
@@ -51,8 +59,12 @@ def run(options: argparse.Namespace) -> None:
     session, rows = series.read(options)
     names, future = session.names, future_of(session, rows)
     if names["features"] and not len(future):
-        raise ValueError("the features' future is needed: end the file with rows that have them, and no value")
-    steps = options.horizon or (int(future[names["key"]].value_counts().min()) if names["features"] else HORIZON)
+        raise ValueError(
+            "the features' future is needed: end the file with rows that have them, and no value"
+        )
+    steps = options.horizon or (
+        int(future[names["key"]].value_counts().min()) if names["features"] else HORIZON
+    )
     series.check_used(session, rows, learn(session, rows, steps))
     result = session.fleet.forecast(steps, options.level, exog=future if names["features"] else None)
     session.save()
@@ -78,9 +90,21 @@ def learn(session: Session, rows: Any, steps: int) -> Any:
     names, options = session.names, session.options
     values = rows.sort_values(names["time"])[names["target"]]
     values = values.loc[: values.last_valid_index()] if values.notna().any() else values.iloc[:0]
-    if options.key or options.resume or min(values.iloc[: len(values) // 2].count(), values.iloc[len(values) // 2 :].count()) < LEAST:
+    if (
+        options.key
+        or options.resume
+        or min(values.iloc[: len(values) // 2].count(), values.iloc[len(values) // 2 :].count()) < LEAST
+    ):
         return session.fleet.learn(rows, **names, progress=options.progress)["status"]
-    result = backtest(session.fleet, rows, min(steps, len(values) // 4), **names, level=options.level[0], origins=ORIGINS, progress=options.progress)
+    result = backtest(
+        session.fleet,
+        rows,
+        min(steps, len(values) // 4),
+        **names,
+        level=options.level[0],
+        origins=ORIGINS,
+        progress=options.progress,
+    )
     session.fleet = result.model
     taken = result.model[next(iter(result.model))].n_samples_seen_
     tell(f"{taken} steps; {taken - values.count()} missing.\n{result}")

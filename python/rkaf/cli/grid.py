@@ -26,7 +26,9 @@ def decode(data: bytes, encoding: str) -> str:
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read().lstrip("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise ValueError(f"the file is not {encoding} text; name its encoding with --encoding ({error})") from None
+        raise ValueError(
+            f"the file is not {encoding} text; name its encoding with --encoding ({error})"
+        ) from None
     if "\0" in text:
         raise ValueError("the file is not text, Parquet or a workbook; try --encoding")
     return text
@@ -39,11 +41,16 @@ def dialect(text: str) -> tuple[str, int]:
         raise ValueError("the file is empty")
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         # A decimal comma must not pass for the separator. If no other is found, that is a comma anyway.
-        (path := Path(folder, "sample.csv")).write_text(re.sub(r"(?<=\d),(?=\d)", ".", "\n".join(lines[len(lines) // 2 :])), "utf-8")
+        (path := Path(folder, "sample.csv")).write_text(
+            re.sub(r"(?<=\d),(?=\d)", ".", "\n".join(lines[len(lines) // 2 :])), "utf-8"
+        )
         query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true)"
         ((separator,),) = database.execute(query, [str(path)]).fetchall()
     # Under a header with no comma, "1,5" is one number.
-    is_decimal = "," not in lines[0] and all(re.fullmatch(r"-?[\d.]+(,\d+)?|-?\d{1,3}(,\d{3})+\.?\d*", line) for line in lines[len(lines) // 2 : -1])
+    is_decimal = "," not in lines[0] and all(
+        re.fullmatch(r"-?[\d.]+(,\d+)?|-?\d{1,3}(,\d{3})+\.?\d*", line)
+        for line in lines[len(lines) // 2 : -1]
+    )
     for choice, rows in ((separator, csv.reader(lines, delimiter=separator)), (" ", map(str.split, lines))):
         if (width := Counter(map(len, rows)).most_common(1)[0][0]) > 1 and not (is_decimal and choice == ","):
             return choice, width
@@ -64,13 +71,19 @@ def cut(text: str, separator: str, width: int) -> Any:
     even = pyarrow.csv.read_csv(
         pa.BufferReader(text.encode() + b"\n"),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=1 << 24, column_names=names),
-        pyarrow.csv.ParseOptions(separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=keep),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=keep
+        ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     ).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow", np.nan))
-    grid = even.set_axis(range(width), axis=1).set_axis(np.delete(np.arange(1, len(even) + len(uneven) + 1), np.array(list(uneven), int) - 1))
+    grid = even.set_axis(range(width), axis=1).set_axis(
+        np.delete(np.arange(1, len(even) + len(uneven) + 1), np.array(list(uneven), int) - 1)
+    )
     grid[EXCESS] = pd.Series("", grid.index, grid[0].dtype)
     if uneven:
-        grid = pd.concat([grid, pd.DataFrame(uneven.values(), list(uneven), grid.columns, grid[0].dtype)]).sort_index()
+        grid = pd.concat(
+            [grid, pd.DataFrame(uneven.values(), list(uneven), grid.columns, grid[0].dtype)]
+        ).sort_index()
     if '"' in text:
         grid = _numbered_by_line(grid, separator)
     return grid.apply(lambda column: column.str.strip())
@@ -83,14 +96,18 @@ def _numbered_by_line(grid: Any, separator: str) -> Any:
     for line, cells in grid[breaks > 0].iterrows():
         inner = [part for cell in cells for part in cell.split("\n")[1:]]
         if any(part.count(separator) == len(cells) - 2 and re.match(r"[-+]?\d", part) for part in inner):
-            raise ValueError(f"line {line} opens a quote that takes in the rows after it; remove it or close it")
+            raise ValueError(
+                f"line {line} opens a quote that takes in the rows after it; remove it or close it"
+            )
     return grid
 
 
 def of_sheet(data: bytes, sheet: str | None) -> Any:
     """That of a workbook's sheet, which must be named if several have cells."""
     try:
-        sheets = pd.read_excel(io.BytesIO(data), None, header=None, dtype=str, na_filter=False, engine="calamine")
+        sheets = pd.read_excel(
+            io.BytesIO(data), None, header=None, dtype=str, na_filter=False, engine="calamine"
+        )
     except Exception as error:  # its errors have no common class but this
         raise ValueError(f"the file cannot be read as a workbook: {error}") from None
     filled = {name: cells for name, cells in sheets.items() if cells.size and sheet in (None, name)}

@@ -18,14 +18,20 @@ def _is_value(column: Any) -> Any:
 def _first_row(rows: Any) -> tuple[int, int]:
     """Its line, and the number of columns that hold values."""
     middle = rows.iloc[len(rows) // 4 :][:: 1 + len(rows) // SAMPLE]
-    valued = [k for k in rows.columns[:-1] if _is_value(middle[k]).sum() >= max(1, (~cells.is_missing(middle[k])).sum() / 2)]
+    valued = [
+        k
+        for k in rows.columns[:-1]
+        if _is_value(middle[k]).sum() >= max(1, (~cells.is_missing(middle[k])).sum() / 2)
+    ]
     top = rows.iloc[:TOP][valued]
     has_value, is_absent = top.apply(_is_value), top.apply(cells.is_missing)
     is_data = (has_value | is_absent).all(axis=1) & (has_value.any(axis=1) | (top != "").all(axis=1))
     if not valued or not is_data.any():
         raise ValueError("the file has no column of numbers")
     # A title can hold numbers, so the rows begin after a line that is all names, if one comes before any full row.
-    is_header = (top != "").all(axis=1) & ~(has_value | is_absent).any(axis=1) & (has_value.all(axis=1).cumsum() == 0)
+    is_header = (
+        (top != "").all(axis=1) & ~(has_value | is_absent).any(axis=1) & (has_value.all(axis=1).cumsum() == 0)
+    )
     first = (is_data & (is_header.cumsum() >= is_header.any())).idxmax()
     is_unclear = has_value.any(axis=1) & (rows.iloc[:TOP, :-1] != "").all(axis=1)
     for line in top.index[is_unclear & (top.index < first) & (top.index > top.index[0])][-1:]:

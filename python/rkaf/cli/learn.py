@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", required=True, metavar="COLUMN", help="its name or number")
     parser.add_argument(
-        "--features", nargs="+", metavar="COLUMN", help="numbers or text; default: all other columns of numbers"
+        "--features",
+        nargs="+",
+        metavar="COLUMN",
+        help="numbers or text; default: all other columns of numbers",
     )
     common.add_stream_arguments(parser)
     common.add_arguments(parser)
@@ -59,4 +62,6 @@ def compare(session: Session, learned: Any) -> None:
     first = y.groupby(keys).transform("first")
     linear = first + Fleet(RLS(forgetting=1.0)).run(keys, np.c_[scaled, np.ones(len(y))], y - first)
     rivals = {"rkaf": learned["prediction"], "last value": y.groupby(keys).shift(), "linear": linear}
-    common.tell_errors("Second half", {name: {"RMSE": (values - y).iloc[half:]} for name, values in rivals.items()})
+    common.tell_errors(
+        "Second half", {name: {"RMSE": (values - y).iloc[half:]} for name, values in rivals.items()}
+    )

@@ -72,7 +72,9 @@ class Stream:
         cells = grid.cut("\n".join(texts), self.separator, len(self.names))
         if len(cells) != len(texts):
             raise ValueError(f"line {lines[0][0]} opens a quote and does not close it")
-        table = Table(header.named(cells.set_axis(numbers), self.names), [], self.separator, self.session.options)
+        table = Table(
+            header.named(cells.set_axis(numbers), self.names), [], self.separator, self.session.options
+        )
         if not self.context:
             try:
                 self.session.choose(table, self.target, self.session.options.features)
@@ -98,18 +100,34 @@ class Stream:
             return
         names = self.session.names
         result = self.session.fleet.learn(rows, **names, level=self.level).drop(columns=names["features"])
-        yield result.rename(columns={names["key"]: "key", names["time"]: "time", names["target"]: "value"}).assign(line=rows.index)
+        yield result.rename(
+            columns={names["key"]: "key", names["time"]: "time", names["target"]: "value"}
+        ).assign(line=rows.index)
 
 
 def run(options: argparse.Namespace, default: Forecaster | Filter, target: str | None, level: float) -> None:
     common.check_paths(options)
     session, stop, stream = Session(options, default), threading.Event(), None
-    columns = ["line", *["key"] * bool(options.key), "time", "value", "prediction", "lower", "upper", "score", "status"]
+    columns = [
+        "line",
+        *["key"] * bool(options.key),
+        "time",
+        "value",
+        "prediction",
+        "lower",
+        "upper",
+        "score",
+        "status",
+    ]
     with ExitStack() as stack:
         source = sys.stdin if options.file == "-" else stack.enter_context(open(options.file, "rb"))
         # After a restart, the results go on in the same file.
         mode = "a" if options.resume else "w"
-        out = sys.stdout if options.output in (None, "-") else stack.enter_context(open(options.output, mode, encoding="utf-8"))
+        out = (
+            sys.stdout
+            if options.output in (None, "-")
+            else stack.enter_context(open(options.output, mode, encoding="utf-8"))
+        )
         if not options.json and (out is sys.stdout or not out.tell()):
             print(*columns, sep=",", file=out, flush=True)
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -118,13 +136,19 @@ def run(options: argparse.Namespace, default: Forecaster | Filter, target: str |
 
         count, saved_at = 0, time.monotonic()
         for texts in _batches(source.fileno(), options.encoding, stop):
-            lines = [(number, line) for number, text in enumerate(texts, count + 1) if (line := text.lstrip("\ufeff").rstrip("\r")).strip()]
+            lines = [
+                (number, line)
+                for number, text in enumerate(texts, count + 1)
+                if (line := text.lstrip("\ufeff").rstrip("\r")).strip()
+            ]
             count += len(texts)
             if lines and stream is None:
                 stream = Stream(session, target, level, lines.pop(0)[1])
             for result in stream.take(lines) if stream and lines else ():
                 if options.json:
-                    result.reindex(columns=columns).to_json(out, orient="records", lines=True, date_format="iso", double_precision=15)
+                    result.reindex(columns=columns).to_json(
+                        out, orient="records", lines=True, date_format="iso", double_precision=15
+                    )
                 else:
                     common.write_csv(result.reindex(columns=columns), out, header=False)
                 out.flush()

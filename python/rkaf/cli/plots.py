@@ -32,7 +32,11 @@ def forecasts(session: Session, rows: Any, result: Any) -> None:
         axes.plot(past[past.index.isin(session.fleet[name].anomalies_)], "rx", label="anomaly")
         axes.set_title(name if session.options.key else names["target"], parse_math=False)
         if past.index.dtype.kind == "M":
-            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), past.index.tz))
+            axes.xaxis.set_major_formatter(
+                dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), past.index.tz)
+            )
         axes.grid(alpha=0.3)
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(
+        *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False
+    )
     figure.savefig(session.options.plot, dpi=100)

@@ -25,7 +25,9 @@ def read(options: argparse.Namespace) -> tuple[Session, Any]:
         return session, rows
     if table.empty_lines and not options.key:
         if not options.empty_rows:
-            raise ValueError(f"line {table.empty_lines[0]} is empty, which may be a missing value; pass --empty-rows gap or --empty-rows skip")
+            raise ValueError(
+                f"line {table.empty_lines[0]} is empty, which may be a missing value; pass --empty-rows gap or --empty-rows skip"
+            )
         if options.empty_rows == "gap":
             rows = rows.reindex(rows.index.union(table.empty_lines)).assign(**{session.names["key"]: 0})
     return session, session.counted(session.without_learned(rows))
@@ -33,21 +35,36 @@ def read(options: argparse.Namespace) -> tuple[Session, Any]:
 
 def _check_one_series(table: Table, times: Any) -> None:
     for line in times.index[times.duplicated()][:1]:
-        keys = [name for name in table.frame.columns if not table.frame[[name]].assign(_=times).duplicated().any()]
-        keys = sorted((name for name in keys if 2 * table.frame[name].nunique() <= len(times)), key=lambda name: table.frame[name].nunique())
-        advice = f"for a series in each {keys[0]!r}, pass that as --key" if keys else "for several series pass --key, and for one --time none"
-        raise ValueError(f"line {line} repeats the time {times[line]} of line {(times == times[line]).idxmax()}; {advice}")
+        keys = [
+            name for name in table.frame.columns if not table.frame[[name]].assign(_=times).duplicated().any()
+        ]
+        keys = sorted(
+            (name for name in keys if 2 * table.frame[name].nunique() <= len(times)),
+            key=lambda name: table.frame[name].nunique(),
+        )
+        advice = (
+            f"for a series in each {keys[0]!r}, pass that as --key"
+            if keys
+            else "for several series pass --key, and for one --time none"
+        )
+        raise ValueError(
+            f"line {line} repeats the time {times[line]} of line {(times == times[line]).idxmax()}; {advice}"
+        )
     steps = np.diff(times.to_numpy())
     for fall in np.flatnonzero(steps < steps[:1] * 0)[:1] if len(times) >= MISTYPED[1] else ():
         for line in times.index[fall : fall + 2]:
             rest = times.drop(line)
             reach = MISTYPED[0] * rest.diff().median()
             if rest.is_monotonic_increasing and not rest.min() - reach <= times[line] <= rest.max() + reach:
-                raise ValueError(f"line {line}: {times[line]} is far from the times around it; is it mistyped?")
+                raise ValueError(
+                    f"line {line}: {times[line]} is far from the times around it; is it mistyped?"
+                )
 
 
 def check_used(session: Session, rows: Any, status: Any) -> None:
     """One series must have all its rows on its steps. Among several, the others go on."""
     for line in status.index[status == "invalid"][: not session.options.key]:
-        raise ValueError(f"line {line}: {rows[session.names['time']][line]} is off the steps of the series, or far from them")
+        raise ValueError(
+            f"line {line}: {rows[session.names['time']][line]} is off the steps of the series, or far from them"
+        )
     session.report(status)

@@ -49,7 +49,9 @@ class Session:
         kind = Forecaster if self.is_forecasting else Filter
         member = model.model if isinstance(model, Fleet) else model
         if not isinstance(member, kind):
-            raise ValueError(f"{options.resume} holds a {type(member).__name__}, and this command needs a {kind.__name__}")
+            raise ValueError(
+                f"{options.resume} holds a {type(member).__name__}, and this command needs a {kind.__name__}"
+            )
         if isinstance(model, Fleet) != bool(options.key):
             raise ValueError(f"{options.resume} must be resumed {'without' if options.key else 'with'} --key")
         _labels.check(model._model.labels())
@@ -71,33 +73,59 @@ class Session:
         numeric = table.numeric_columns()
         free = [name for name in numeric if name not in taken and name]
         if not wanted and len(free) != 1:
-            raise ValueError(f"say which column to forecast with --column; the file has {list(table.frame.columns)}")
+            raise ValueError(
+                f"say which column to forecast with --column; the file has {list(table.frame.columns)}"
+            )
         target = table.find(wanted) if wanted else free[0]
         inputs = inputs or ([] if self.is_forecasting else free)
         if target in inputs or not (inputs or self.is_forecasting):
             raise ValueError(f"there must be a column of numbers to learn from, other than {target!r}")
-        if not self.is_forecasting and (unused := [name for name in table.frame.columns if name not in (*taken, *inputs)]):
+        if not self.is_forecasting and (
+            unused := [name for name in table.frame.columns if name not in (*taken, *inputs)]
+        ):
             tell(f"Not used: {', '.join(map(repr, unused))}.")
         # A model keeps the spelling that it first learned.
-        spellings = {table.find(name): name for name in [*(learned or []), *([layout.target] if layout else [])] if table.has(name)}
-        texts = [name for name in inputs if (spellings.get(name) in layout.categories if layout else name not in numeric and table.has_cells(name))]
+        spellings = {
+            table.find(name): name
+            for name in [*(learned or []), *([layout.target] if layout else [])]
+            if table.has(name)
+        }
+        texts = [
+            name
+            for name in inputs
+            if (
+                spellings.get(name) in layout.categories
+                if layout
+                else name not in numeric and table.has_cells(name)
+            )
+        ]
         self.columns = Columns(key, time, target, inputs, texts)
         names = [spellings.get(name, name) for name in (target, *inputs)]
 
         def unused_name(name: str) -> str:
             return unused_name(name + "_") if name in names else name
 
-        self.names = {"key": key or unused_name("key"), "time": unused_name("time"), "target": names[0], "features": names[1:]}
+        self.names = {
+            "key": key or unused_name("key"),
+            "time": unused_name("time"),
+            "target": names[0],
+            "features": names[1:],
+        }
         return self.columns
 
     def rows_of(self, table: Table) -> Any:
         """The table as the fleet learns it, indexed by line. Without a column of times, it has none yet."""
         columns, names = self.columns, self.names
-        rows = pd.DataFrame({names["key"]: table.text(columns.key).replace("", None) if columns.key else ONLY_KEY}, table.frame.index)
+        rows = pd.DataFrame(
+            {names["key"]: table.text(columns.key).replace("", None) if columns.key else ONLY_KEY},
+            table.frame.index,
+        )
         if columns.time is not None:
             rows[names["time"]] = table.times(columns.time)
         for name, column in zip([names["target"], *names["features"]], [columns.target, *columns.features]):
-            rows[name] = table.text(column).replace("", None) if column in columns.texts else table.numbers(column)
+            rows[name] = (
+                table.text(column).replace("", None) if column in columns.texts else table.numbers(column)
+            )
         return rows
 
     def without_learned(self, rows: Any) -> Any:

@@ -14,7 +14,20 @@ import pandas as pd
 from . import cells, dates, grid, header
 from .common import tell
 
-TIME_NAMES = {"time", "date", "datetime", "timestamp", "year", "day", "month", "week", "t", "step", "index", ""}
+TIME_NAMES = {
+    "time",
+    "date",
+    "datetime",
+    "timestamp",
+    "year",
+    "day",
+    "month",
+    "week",
+    "t",
+    "step",
+    "index",
+    "",
+}
 # The columns that a date may be split over.
 PARTS = ("year", "quarter", "week", "month", "day", "hour", "minute")
 # The cells that show what a column holds.
@@ -101,7 +114,9 @@ class Table:
         dated = [name for name in names if self._mostly(name, dates.looks_dated)]
         if not dated and (parts := self._parts(names)):
             return parts["year"]
-        counted = [name for name in names if numbers_too and fold(name) in TIME_NAMES and len(self.frame.columns) > 1]
+        counted = [
+            name for name in names if numbers_too and fold(name) in TIME_NAMES and len(self.frame.columns) > 1
+        ]
         return next(iter(dated + counted), None)
 
     def _parts(self, names: Any) -> dict[str, str]:
@@ -115,7 +130,10 @@ class Table:
             return list(parts.values())
         following = self.frame.columns[self.frame.columns.get_loc(name) + 1 :][:1]
         clock = r"\d\d?:\d\d(?::\d\d)?(?: [AP]M)?"
-        return [name, *(other for other in following if self._mostly(other, lambda text: text.str.fullmatch(clock)))]
+        return [
+            name,
+            *(other for other in following if self._mostly(other, lambda text: text.str.fullmatch(clock))),
+        ]
 
     def times(self, name: str) -> Any:
         """A column as dates or whole numbers."""
@@ -124,20 +142,28 @@ class Table:
             return column
         if len(names) > 1:
             parts = {fold(part): self.text(part) for part in names}
-            text = dates.joined(parts) if fold(name) == "year" else self.text(name).str.removesuffix(" 00:00:00") + " " + self.text(names[1])
+            text = (
+                dates.joined(parts)
+                if fold(name) == "year"
+                else self.text(name).str.removesuffix(" 00:00:00") + " " + self.text(names[1])
+            )
             return dates.to_dates(text.rename(name), self.options.dates)
         if self._mostly(name, dates.looks_dated) or self._sample(name).str.fullmatch(dates.COMPACT).all():
             return dates.to_dates(self.text(name), self.options.dates)
         numbers = self.numbers(name)
         for line in numbers.index[numbers.isna()][:1]:
-            raise ValueError(f"line {line} has no time in column {name!r}; --time none takes the rows as they come")
+            raise ValueError(
+                f"line {line} has no time in column {name!r}; --time none takes the rows as they come"
+            )
         return numbers if (numbers % 1).any() else numbers.astype("int64")
 
 
 def _bytes_of(file: str) -> bytes:
     if file != "-":
         return Path(file).read_bytes()
-    hint = threading.Timer(PATIENCE, tell, ["Waiting for the input to end. For rows as they come, pass --live."])
+    hint = threading.Timer(
+        PATIENCE, tell, ["Waiting for the input to end. For rows as they come, pass --live."]
+    )
     hint.start()
     try:
         return sys.stdin.buffer.read()

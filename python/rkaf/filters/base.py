@@ -209,7 +209,9 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         targets = targets.reshape(guesses.shape)
         weights = np.ones(len(targets)) if sample_weight is None else as_real("sample_weight", sample_weight)
         if weights.shape != (len(targets),) or not (0 < weights.sum() < np.inf and weights.min() >= 0):
-            raise ValueError(f"sample_weight must be {len(targets)} finite weights, none negative and not all 0")
+            raise ValueError(
+                f"sample_weight must be {len(targets)} finite weights, none negative and not all 0"
+            )
         mean = np.average(targets, 0, weights)
         errors, spreads = (np.average(abs(targets - other) ** 2, 0, weights) for other in (guesses, mean))
         return float(
