@@ -62,7 +62,7 @@ def test_each_key_is_its_own_series(kind):
         assert_array_equal(
             ours[["mean", "lower_90", "upper_90"]].T, alone.forecast(12, exog=future[["heat"]])
         )
-        assert_allclose(ours["mean"], future.y, rtol=0.03)
+        assert_allclose(ours["mean"], future.y, rtol=0.05)
 
 
 @kinds

@@ -45,10 +45,11 @@ def column_of(frame: Any, name: str) -> Any:
     if name not in frame.columns:
         raise ValueError(f"the table has no column {name!r}; it has {frame.columns}")
     column = frame.get_column(name)
-    if column.dtype.is_integer() and column.null_count():
-        # pandas would make them floats, and round the large ones.
-        return column.fill_null(0).to_pandas().astype("Int64").mask(column.is_null().to_numpy())
-    return column.to_pandas()
+    if frame.implementation.is_pandas():
+        return column.to_native()
+    # Whole numbers with a null among them must not become floats, which round the large ones.
+    kind = pd.Int64Dtype() if column.dtype.is_integer() else None
+    return column.to_arrow().to_pandas(types_mapper=lambda _: kind, date_as_object=False).rename(name)
 
 
 def code_keys(column: Any) -> tuple[list[int | str], Ticks]:
@@ -162,7 +163,8 @@ class Layout:
                 raise ValueError(
                     f"the times are of another kind than before: {stamps.family}, and not {self.family}"
                 )
-            self.family, self.dates = stamps.family, pd.api.types.infer_dtype(times) == "date"
+            self.family = stamps.family
+            self.dates = str(frame.schema[self.time]) == "Date" or pd.api.types.infer_dtype(times) == "date"
         self.backend = frame.implementation.name.lower()
         target = _numbers(column_of(frame, self.target)) if has_target else np.zeros(len(frame))
         return Rows(keys, codes, stamps, np.hstack([target[:, None], *self.inputs(frame)]))

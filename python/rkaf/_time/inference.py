@@ -114,14 +114,15 @@ def infer(stamps: Stamps) -> Timeline:
     if len(stamps) == 1:
         return replace(blank, origin=int(stamps.ticks[0]))
 
-    instants, grids = stamps.ticks, list(_stepped(blank, stamps))
+    readings, grids = [stamps.ticks], list(_stepped(blank, stamps))
     fallback = grids[-1]
-    if steady := _without_jitter(blank, instants):
+    if steady := _without_jitter(blank, stamps.ticks):
         positions, is_held = steady.positions(stamps)
         if is_held.mean() >= HELD:
-            instants, grids = steady.origin + steady.step * positions, [steady, *grids]
+            readings, grids = [steady.origin + steady.step * positions, *readings], [steady, *grids]
     if stamps.kind == "instant":
-        walls = [grid for unit in _wall_grids(blank, instants, offset) for grid in _stepped(unit, stamps)]
+        units = [unit for instants in readings for unit in _wall_grids(blank, instants, offset)]
+        walls = [grid for unit in units for grid in _stepped(unit, stamps)]
         grids = [*walls, *grids]
 
     def cost(grid: Timeline) -> float:

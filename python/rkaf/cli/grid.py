@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import tempfile
+import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from python_calamine import CalamineError
 
 # The last column of a grid holds whatever a line has beyond the others' cells.
 EXCESS = -1
@@ -105,10 +107,13 @@ def _numbered_by_line(grid: Any, separator: str) -> Any:
 def of_sheet(data: bytes, sheet: str | None) -> Any:
     """That of a workbook's sheet, which must be named if several have cells."""
     try:
-        sheets = pd.read_excel(
-            io.BytesIO(data), None, header=None, dtype=str, na_filter=False, engine="calamine"
-        )
-    except Exception as error:  # its errors have no common class but this
+        with warnings.catch_warnings(
+            action="ignore", category=DeprecationWarning
+        ):  # of how pandas calls calamine
+            sheets = pd.read_excel(
+                io.BytesIO(data), None, header=None, dtype=str, na_filter=False, engine="calamine"
+            )
+    except CalamineError as error:
         raise ValueError(f"the file cannot be read as a workbook: {error}") from None
     filled = {name: cells for name, cells in sheets.items() if cells.size and sheet in (None, name)}
     if len(filled) != 1:

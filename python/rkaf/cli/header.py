@@ -8,6 +8,8 @@ from .grid import EXCESS
 # The lines that show which columns hold values, and those among which the rows must begin.
 SAMPLE = 400
 TOP = 1000
+# A column holds values if this share of its cells do, or else half. Ids may look like numbers now and then.
+SURE = 0.9
 
 
 def _is_value(column: Any) -> Any:
@@ -18,11 +20,12 @@ def _is_value(column: Any) -> Any:
 def _first_row(rows: Any) -> tuple[int, int]:
     """Its line, and the number of columns that hold values."""
     middle = rows.iloc[len(rows) // 4 :][:: 1 + len(rows) // SAMPLE]
-    valued = [
-        k
+    shares = {
+        k: _is_value(middle[k]).sum() / max(1, (~cells.is_missing(middle[k])).sum())
         for k in rows.columns[:-1]
-        if _is_value(middle[k]).sum() >= max(1, (~cells.is_missing(middle[k])).sum() / 2)
-    ]
+    }
+    least = max(0.5, min(SURE, max(shares.values())))
+    valued = [k for k, share in shares.items() if share >= least]
     top = rows.iloc[:TOP][valued]
     has_value, is_absent = top.apply(_is_value), top.apply(cells.is_missing)
     is_data = (has_value | is_absent).all(axis=1) & (has_value.any(axis=1) | (top != "").all(axis=1))

@@ -82,6 +82,12 @@ class Table:
     def _mostly(self, name: str, looks: Any) -> bool:
         return bool(len(sample := self._sample(name))) and bool(looks(sample).mean() >= 0.5)
 
+    def _is_dated(self, name: str) -> bool:
+        is_compact = self._sample(name).str.fullmatch(dates.COMPACT)
+        return self._mostly(name, dates.looks_dated) or bool(
+            is_compact.all() and len(is_compact) and len(self.frame.columns) > 1
+        )
+
     def numeric_columns(self) -> list[str]:
         kinds = self.frame.dtypes
         return [
@@ -111,7 +117,7 @@ class Table:
         if self.options.time:
             return None if self.options.time == "none" else self.find(self.options.time)
         names = [name for name in self.frame.columns if name not in other_than]
-        dated = [name for name in names if self._mostly(name, dates.looks_dated)]
+        dated = [name for name in names if self._is_dated(name)]
         if not dated and (parts := self._parts(names)):
             return parts["year"]
         counted = [
@@ -148,7 +154,7 @@ class Table:
                 else self.text(name).str.removesuffix(" 00:00:00") + " " + self.text(names[1])
             )
             return dates.to_dates(text.rename(name), self.options.dates)
-        if self._mostly(name, dates.looks_dated) or self._sample(name).str.fullmatch(dates.COMPACT).all():
+        if self._is_dated(name):
             return dates.to_dates(self.text(name), self.options.dates)
         numbers = self.numbers(name)
         for line in numbers.index[numbers.isna()][:1]:
