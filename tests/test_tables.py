@@ -18,7 +18,7 @@ HOURS = pd.date_range("2026-03-22", periods=240, freq="h", tz="Europe/Berlin")
 def sensor(name, times, size):
     heat = rng.normal(size=len(times))
     y = size * (
-        10 + np.sin(np.arange(len(times)) * np.pi / 12) + 0.5 * heat + 0.05 * rng.normal(size=len(times))
+        10 + np.sin(times.hour.to_numpy() * np.pi / 12) + 0.5 * heat + 0.05 * rng.normal(size=len(times))
     )
     return pd.DataFrame({"id": name, "at": times, "heat": heat, "y": y})
 
@@ -62,7 +62,7 @@ def test_each_key_is_its_own_series(kind):
         assert_array_equal(
             ours[["mean", "lower_90", "upper_90"]].T, alone.forecast(12, exog=future[["heat"]])
         )
-        assert_allclose(ours["mean"], future.y, rtol=0.05)
+        assert_allclose(ours["mean"], future.y, rtol=0.03)
 
 
 @kinds

@@ -1,4 +1,4 @@
-"""Spark's times on their way to the workers and back. pandas would make them local, where an hour can repeat."""
+"""Spark's times to the workers and back. pandas would make them local, where an hour can repeat."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -45,7 +45,8 @@ class Clock:
         return time.cast("long" if isinstance(self.kind, T.IntegralType) else "double")
 
     def columns(self, time: Column) -> list[Column]:
-        """The `time` as text that loses nothing, its `tick`, and whether it is `timed`. A tick is never null, so that
+        """The `time` as text that loses nothing, its `tick`, and whether it is `timed`. A tick is never null,
+        so that
         whole numbers reach pandas exactly."""
         tick = self._tick(time)
         timed = F.coalesce(F.abs(tick.cast("double")) < float("inf"), F.lit(False))

@@ -112,7 +112,7 @@ class _Plan:
     def run(
         self, model: Forecaster, table: Floats, times: Times, report: Callable[[int], object]
     ) -> Backtest | None:
-        """Lets the model take a row of the table for each step. `None` if they are too few to forecast any."""
+        """Lets the model take a row of the table for each step. `None` if they are too few."""
         values, inputs, steps = table[:, 0], carried_forward(table[:, 1:]), self.steps
         first = max(len(values) // 2, 1 + int(np.argmax(np.r_[np.isfinite(values), True])))
         is_long = first <= len(values) - steps and not np.isnan(values[first:]).all()
@@ -138,7 +138,7 @@ class _Plan:
     def run_table(self, batch: Any, progress: bool) -> Backtest | None:
         """The same for each key. Where one has no season, its last value stands in."""
         status = np.full(len(batch.frame), _keyed().INVALID)
-        found = {}
+        found: dict[Any, Backtest] = {}
         outcomes = batch.each_series(
             lambda model, steps: (self.run(model, steps.table, steps.times, lambda done: None), steps.status),
             progress,
@@ -149,12 +149,13 @@ class _Plan:
         if not (parts := list(found.values())):
             return None
         names = max((part.forecasts for part in parts), key=len)
+        stacked: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in ("origins", "truth", "lower", "upper")
+        }
         return replace(
             parts[0],
-            **{
-                name: np.concatenate([getattr(part, name) for part in parts])
-                for name in ("origins", "truth", "lower", "upper")
-            },
+            **stacked,
             forecasts={
                 name: np.concatenate(
                     [part.forecasts.get(name, part.forecasts["last value"]) for part in parts]
@@ -162,7 +163,7 @@ class _Plan:
                 for name in names
             },
             model=batch.fleet,
-            keys=np.repeat(np.array(list(found), object), [len(part.origins) for part in parts]),
+            keys=np.repeat(np.array(list(found), "O"), [len(part.origins) for part in parts]),
             rows=batch.with_status(status),
         )
 

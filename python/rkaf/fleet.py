@@ -121,9 +121,9 @@ class Fleet(Wrapper, native=_native.Fleet):
     ) -> Any:
         """Let each key's model learn its rows of a pandas, polars or Arrow table, in the order of `time`.
 
-        It returns the table with each row's `prediction` and `status`: learned, gap, late, invalid or diverged.
-        With a `level`, it also has the `score`, and the interval from `lower` to `upper`. Features may be numbers,
-        text, or true and false.
+        It returns the table with each row's `prediction` and `status`: learned, gap, late, invalid or
+        diverged. With a `level`, it also has the `score`, and the interval from `lower` to `upper`. Features
+        may be numbers, text, or true and false.
         """
         keyed = _keyed()
         level = None if level is None else keyed.checked_levels([level])[0]
@@ -137,14 +137,14 @@ class Fleet(Wrapper, native=_native.Fleet):
         exog: Any = None,
         progress: bool = False,
     ) -> Any:
-        """A table of each key's next `steps`: the key, the time, `mean`, and `lower_90` and `upper_90` for each level.
+        """A table of each key's next `steps`: the key, the time, `mean`, `lower_90`, `upper_90`…
 
         exog: a table with the features of those steps, by key and time.
         """
         return _keyed().forecast(self, steps, level, exog, progress)
 
     def predict(self, keys: ArrayLike, X: Any) -> Array:
-        """Each row's prediction by its key's filter, with nothing learned. After `learn`, `X` may be a table."""
+        """Each row's prediction by its key's filter. After `learn`, `X` may be a table."""
         if self._model.labels() and hasattr(X, "columns"):
             X = _keyed().inputs_of(self, X)
         known = self._core.columns()

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 LEVEL = 0.9
 # The labels of a series as JSON, and its calendar if it has one.
 Times = tuple[str, Any]
-# What the core reports on each step: a forecast that may come from an older fit, the forecast, or that and the score.
+# What the core reports on each step: a forecast that may come from an older fit, the forecast, or that and
+# the score.
 ROUGH, GUESS, SCORED = range(3)
 
 

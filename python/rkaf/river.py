@@ -42,7 +42,8 @@ class _Adapter:
         }
         self._last: list[Any] = [0.0] * getattr(filter, "n_features_in_", 0)
         self._recent: deque[tuple[list[Any], Any]] = deque(maxlen=REPLAYED)
-        # One that has learned elsewhere cannot be taught again, nor can one with a width for each feature grow.
+        # One that has learned elsewhere cannot be taught again, nor can one with a width for each feature
+        # grow.
         widths = (np.ndim(getattr(kernel, "sigma", 1)) for kernel in self.filter_._kernels())
         self._can_grow = not self._last and not any(widths)
         # If it has learned from unnamed columns, only their order can tell.
@@ -105,9 +106,9 @@ class Regressor(_Adapter, base.Regressor):
 
     filter: the filter to start from; `QKLMS()` if None. It is copied, and `filter_` is the copy that learns.
 
-    Features are matched by name. An absent one is 0, and None or NaN keeps its last value. For one that first comes
-    late, a wider filter learns the last 2048 samples again. A filter that had already learned cannot grow, and
-    `ignored_features_` lists what it leaves out.
+    Features are matched by name. An absent one is 0, and None or NaN keeps its last value. For one that first
+    comes late, a wider filter learns the last 2048 samples again. A filter that had already learned cannot
+    grow, and `ignored_features_` lists what it leaves out.
 
     >>> model = Regressor()
     >>> model.learn_one({"a": 1.0, "b": 2.0}, 3.0)
@@ -123,7 +124,8 @@ class Regressor(_Adapter, base.Regressor):
 
 
 class MultiTargetRegressor(_Adapter, base.MultiTargetRegressor):
-    """`Regressor` for a dictionary of targets, which the first sample fixes. They share the filter's centres."""
+    """`Regressor` for a dictionary of targets, which the first sample fixes. They share the filter's
+    centres."""
 
     _targets: tuple[Hashable, ...] = ()
 

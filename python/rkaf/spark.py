@@ -6,8 +6,8 @@ output row, whose `status` says what became of it:
 learned: `prediction` was made before learning from it.
 gap: a forecaster's value was null or NaN, and was bridged.
 late: its key's model has passed its time. It is not learned.
-invalid: its key or time is null or NaN, its time is off a forecaster's steps, or a value is null, not a number or
-    beyond 1e100. It is not learned.
+invalid: its key or time is null or NaN, its time is off a forecaster's steps, or a value is null, not a
+    number or beyond 1e100. It is not learned.
 diverged: the model blew up on it and kept its last good state. Later rows are tried.
 """
 
@@ -82,7 +82,7 @@ def forecast(
     *,
     exog: DataFrame | None = None,
 ) -> DataFrame:
-    """Each key's next `steps`, by the forecasters in a result of `run`. The columns are those of `Fleet.forecast`.
+    """`Fleet.forecast` by the forecasters in a result of `run`.
 
     exog: the features of those steps, by key and time.
     """
@@ -214,7 +214,8 @@ class _Job:
     ) -> tuple[pd.DataFrame, bytes | None, Any]:
         """One key's rows with their outcomes; and its model and last time, or None if it took no row."""
         model, names = from_bytes(saved), [f"v{i}" for i in range(len(self.values))]
-        # A float cannot tell all decimals apart. Rows of one time go by their values, whatever their order of arrival.
+        # A float cannot tell all decimals apart. Rows of one time go by their values, whatever their order of
+        # arrival.
         exact = part["time"].fillna("0").map(Decimal) if isinstance(self.clock.kind, T.DecimalType) else 0
         part = (
             part.assign(exact=exact)

@@ -61,7 +61,8 @@ def learned_names(model: Any) -> list[str] | None:
     """Those of the inputs that a model has learned from, if they had any."""
     if isinstance(model, Forecaster):
         return model._labels().get("names")
-    return (columns := model._model.columns()) and columns[2]
+    columns = model._model.columns()
+    return list(columns[2]) if columns and columns[2] else None
 
 
 def on_all_cores[T, R](work: Callable[[T], R], items: Sequence[T], progress: bool) -> Iterator[R]:
@@ -129,7 +130,7 @@ class Batch:
     def each_series[R](
         self, work: Callable[[Forecaster, Steps], R], progress: bool
     ) -> list[tuple[Key, Ticks, R]]:
-        """Lets `work` teach each key's forecaster its rows. If it fails for one, the fleet stays as it was."""
+        """Lets `work` teach each forecaster its rows. If it fails for one, the fleet stays as it was."""
         groups = self.groups(self.order)
         usual = self._usual_timeline(groups)
 
@@ -166,14 +167,14 @@ class Batch:
         values, codes = rows.values[new], rows.codes[new]
         inputs, left = pd.DataFrame(values[:, 1:], columns=self.layout.names, copy=False), new
         if level is None and len(new):
-            keys = np.array(rows.keys, object if any(type(key) is str for key in rows.keys) else np.int64)
+            keys = np.array(rows.keys, "O" if any(type(key) is str for key in rows.keys) else np.int64)
             try:
                 results[new, 0], left = (
                     fleet.run(keys[codes], inputs, values[:, 0], progress=progress),
                     new[:0],
                 )
             except _native.DivergenceError as error:
-                predictions = getattr(error, "predictions")  # noqa: B009
+                predictions = vars(error)["predictions"]
                 results[new, 0], left = predictions.filled(np.nan), new[predictions.mask]
 
         def teach(group: tuple[Key, Ticks]) -> tuple[Any, Floats, Array]:

@@ -82,7 +82,7 @@ def _numbers(column: Any) -> Floats:
 
 
 def _one_hot(column: Any, slots: list[str | None]) -> Floats:
-    """A new category takes a free one of the `slots`. When none is left, it is a random direction among them all."""
+    """A new category takes a free one of the `slots`. With none left, it is a random direction."""
     codes, found = pd.factorize(column, sort=True)
     patterns = np.zeros((len(found) + 1, len(slots)))
     for pattern, category in zip(patterns, map(str, found)):
@@ -108,7 +108,8 @@ class Layout:
     """What a fleet remembers of its tables.
 
     categories: for each column of text, the category in each of its inputs.
-    backend, family, dates: the last table's library, its kind of time, and whether its times were plain dates.
+    backend, family, dates: the last table's library, its kind of time, and whether its times were plain
+        dates.
     """
 
     key: str

@@ -35,7 +35,8 @@ def is_usable(values: Floats, has_gaps: bool) -> Mask:
 
 
 def in_order(codes: Ticks, ticks: Ticks, values: Floats) -> Ticks:
-    """The rows by key and time. Those of one time go by their values, so that the order of arrival cannot matter."""
+    """The rows by key and time. Those of one time go by their values, so that the order of arrival cannot
+    matter."""
     order = np.argsort(ticks, kind="stable")
     order = order[
         np.argsort(codes[order].astype(np.min_scalar_type(-1 - codes.max(initial=0))), kind="stable")
@@ -62,7 +63,8 @@ def _strays(offsets: Ticks, is_new: bool) -> Mask:
 class Steps:
     """A forecaster's rows on its grid.
 
-    table: a row for each new step up to the last value. Empty rows after that may yet be filled in, and are not
+    table: a row for each new step up to the last value. Empty rows after that may yet be filled in, and are
+        not
         learned: they are `ahead`.
     offsets: the step of each row that is taken.
     """

@@ -23,7 +23,7 @@ def most_missing(times: int) -> int:
 def locate(
     known: Timeline | None, seen: int, stamps: Stamps, usual: Timeline | None = None
 ) -> tuple[Timeline, Ticks, Mask]:
-    """The timeline; each time's place among the steps after the `seen` ones; and whether it is on the grid."""
+    """The timeline; each time's place after the `seen` steps; and whether it is on the grid."""
     if known is None or (not known.step and seen == 1):
         evidence, first = stamps, seen
         if known:

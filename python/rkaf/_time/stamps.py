@@ -19,8 +19,8 @@ MISSING = np.iinfo(np.int64).min
 
 @dataclass(frozen=True)
 class Stamps:
-    """kind: what a tick is: "number", "period", or a nanosecond of an "instant" (since 1970, in UTC if there is a
-        zone) or of a "duration". Numbers that need not be whole are a "fraction", in billionths.
+    """kind: what a tick is: "number", "period", or a nanosecond of an "instant" (since 1970, in UTC if there
+        is a zone) or of a "duration". Numbers that need not be whole are a "fraction", in billionths.
     frequency: a period's.
     offset: the pandas offset that the times came with.
     """
@@ -41,7 +41,7 @@ class Stamps:
     @property
     def family(self) -> str:
         """Times can be compared within one family."""
-        return f"{self.kind}{' with a zone' if self.zone else ''}{f' of {self.frequency}' if self.frequency else ''}"
+        return self.kind + " with a zone" * bool(self.zone) + f" of {self.frequency}" * bool(self.frequency)
 
     def index(self) -> Any:
         if self.kind == "period":
@@ -93,9 +93,7 @@ def stamps_of(index: Any) -> Stamps | None:
         levels = [index.get_level_values(level) for level in range(index.nlevels)]
         moving = [level for level in levels if level.nunique() > 1] or levels[-1:]
         if len(moving) > 1:
-            raise ValueError(
-                f"the index must be one of times, but has {index.nlevels} levels; use a Fleet for several series"
-            )
+            raise ValueError(f"the index has {index.nlevels} levels; for several series use a Fleet")
         (index,) = moving
     index = _plain(index)
     name = None if index.name is None else str(index.name)

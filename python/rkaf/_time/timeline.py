@@ -97,7 +97,7 @@ class Timeline:
         if self.unit not in WALL_UNITS:
             return stamps.ticks, np.ones(len(stamps), bool)
         hours = np.array(self.hours or [0])
-        tolerance = min(np.diff(hours, append=DAY).min() // JITTER, HOUR)
+        tolerance = min(int(np.diff(hours, append=DAY).min()) // JITTER, HOUR)
         days, within = np.divmod(self.wall(stamps.ticks) - self.clock + tolerance, DAY)
         counts, slots = self._count(days), np.searchsorted(hours, within, "right") - 1
         return counts * len(hours) + slots, (self._days(counts) == days) & (

@@ -79,7 +79,8 @@ def add_stream_arguments(parser: argparse.ArgumentParser, may_be_live: bool = Tr
 
 
 def write_csv(table: Any, target: Any, header: bool = True) -> None:
-    """Write to a file, or for None or - to standard output. Text is quoted, and a spreadsheet runs none of it."""
+    """Write to a file, or for None or - to standard output. Text is quoted, and a spreadsheet runs none of
+    it."""
     texts = [name for name in table.columns if table[name].dtype.kind == "O" and name != "status"]
 
     def harmless(cells: Any) -> Any:

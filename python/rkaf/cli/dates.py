@@ -114,6 +114,7 @@ def to_dates(column: Any, order: str | None) -> Any:
     for other in whole[1:]:
         for line in cells.index[other != whole[0]][:1]:
             raise Doubt(
-                f"line {line}: {cells[line]!r} may be day first or month first; pass --dates dmy or --dates mdy"
+                f"line {line}: {cells[line]!r} may be day first or month first; "
+                "pass --dates dmy or --dates mdy"
             )
     return whole[0].iloc[codes].set_axis(column.index)

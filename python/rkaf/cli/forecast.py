@@ -1,8 +1,8 @@
 """Forecast a column of a table, with intervals.
 
 The forecast is written as CSV, to standard output unless --output is given. For a single series a backtest,
-beside the last value and the last season, goes to standard error. Rows at the end that have features and no value
-give the future's features.
+beside the last value and the last season, goes to standard error. Rows at the end that have features and no
+value give the future's features.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""From a file's bytes to a grid of text cells, indexed by line. DuckDB finds the separator, and Arrow cuts."""
+"""A file as a grid of text cells, indexed by line. DuckDB finds the separator, and Arrow cuts."""
 
 import csv
 import io
@@ -93,7 +93,7 @@ def cut(text: str, separator: str, width: int) -> Any:
 
 def _numbered_by_line(grid: Any, separator: str) -> Any:
     """A quoted cell may span lines, but not lines that are rows."""
-    breaks = sum(grid[column].str.count("\n") for column in grid.columns).to_numpy()
+    breaks = grid.apply(lambda column: column.str.count("\n")).sum(axis=1).to_numpy()
     grid = grid.set_axis(grid.index + breaks.cumsum() - breaks)
     for line, cells in grid[breaks > 0].iterrows():
         inner = [part for cell in cells for part in cell.split("\n")[1:]]

@@ -31,7 +31,8 @@ def _first_row(rows: Any) -> tuple[int, int]:
     is_data = (has_value | is_absent).all(axis=1) & (has_value.any(axis=1) | (top != "").all(axis=1))
     if not valued or not is_data.any():
         raise ValueError("the file has no column of numbers")
-    # A title can hold numbers, so the rows begin after a line that is all names, if one comes before any full row.
+    # A title can hold numbers, so the rows begin after a line that is all names, if one comes before any full
+    # row.
     is_header = (
         (top != "").all(axis=1) & ~(has_value | is_absent).any(axis=1) & (has_value.all(axis=1).cumsum() == 0)
     )

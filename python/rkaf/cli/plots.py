@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from .common import tell
 from .session import Session
 
-# The most series that are drawn, and the steps before each forecast: at least so many, or so many times its own.
+# The most series that are drawn, and the steps before each forecast: at least so many, or so many times its
+# own.
 MOST = 8
 PAST = (100, 4)
 
@@ -32,9 +33,8 @@ def forecasts(session: Session, rows: Any, result: Any) -> None:
         axes.plot(past[past.index.isin(session.fleet[name].anomalies_)], "rx", label="anomaly")
         axes.set_title(name if session.options.key else names["target"], parse_math=False)
         if past.index.dtype.kind == "M":
-            axes.xaxis.set_major_formatter(
-                dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), past.index.tz)
-            )
+            concise: Any = dates.ConciseDateFormatter
+            axes.xaxis.set_major_formatter(concise(axes.xaxis.get_major_locator(), past.index.tz))
         axes.grid(alpha=0.3)
     figure.legend(
         *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False

@@ -10,7 +10,8 @@ from . import common
 from .session import Session
 from .table import Table
 
-# A lone time out of order is mistyped if it lies this many usual steps outside the others, of which there are so many.
+# A lone time out of order is mistyped if it lies this many usual steps outside the others, of which there are
+# so many.
 MISTYPED = (10, 12)
 
 
@@ -26,7 +27,8 @@ def read(options: argparse.Namespace) -> tuple[Session, Any]:
     if table.empty_lines and not options.key:
         if not options.empty_rows:
             raise ValueError(
-                f"line {table.empty_lines[0]} is empty, which may be a missing value; pass --empty-rows gap or --empty-rows skip"
+                f"line {table.empty_lines[0]} is empty, which may be a missing value; "
+                "pass --empty-rows gap or --empty-rows skip"
             )
         if options.empty_rows == "gap":
             rows = rows.reindex(rows.index.union(table.empty_lines)).assign(**{session.names["key"]: 0})
@@ -65,6 +67,6 @@ def check_used(session: Session, rows: Any, status: Any) -> None:
     """One series must have all its rows on its steps. Among several, the others go on."""
     for line in status.index[status == "invalid"][: not session.options.key]:
         raise ValueError(
-            f"line {line}: {rows[session.names['time']][line]} is off the steps of the series, or far from them"
+            f"line {line}: {rows[session.names['time']][line]} is off the series' steps, or far out"
         )
     session.report(status)

@@ -45,7 +45,7 @@ def _digest(rows: Any) -> str:
 class Session:
     def __init__(self, options: argparse.Namespace, default: Forecaster | Filter) -> None:
         self.options, self.is_forecasting = options, isinstance(default, Forecaster)
-        model = load(options.resume) if options.resume else Fleet(default) if options.key else default
+        model: Any = load(options.resume) if options.resume else Fleet(default) if options.key else default
         kind = Forecaster if self.is_forecasting else Filter
         member = model.model if isinstance(model, Fleet) else model
         if not isinstance(member, kind):
@@ -56,7 +56,7 @@ class Session:
             raise ValueError(f"{options.resume} must be resumed {'without' if options.key else 'with'} --key")
         _labels.check(model._model.labels())
         self.notes = _labels.parse(model._model.labels())
-        self.fleet = model if options.key else Fleet(model)
+        self.fleet: Fleet = model if options.key else Fleet(model)
         if not options.key and "table" in self.notes:
             self.fleet._model.set_labels(json.dumps({"table": self.notes["table"]}))
             self.fleet._model.set_last_times([ONLY_KEY], [self.notes.get("last", MISSING)])
@@ -105,7 +105,7 @@ class Session:
         def unused_name(name: str) -> str:
             return unused_name(name + "_") if name in names else name
 
-        self.names = {
+        self.names: dict[str, Any] = {
             "key": key or unused_name("key"),
             "time": unused_name("time"),
             "target": names[0],

@@ -223,7 +223,7 @@ class Filter(Parameters, Persistent, _native.Shortcuts, native=_native.Model):
         return self._core.to_bytes()
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Say whether scikit-learn's metadata routing passes `sample_weight` to `score`, or under which name."""
+        """Whether scikit-learn's metadata routing passes `sample_weight` to `score`, or under which name."""
         self._metadata_request = self.get_metadata_routing()
         self._metadata_request.score.add_request(param="sample_weight", alias=sample_weight)
         return self

@@ -9,7 +9,7 @@ from .base import DEFAULT, Filter
 class LinearFilter(Filter):
     @property
     def coef_(self) -> Array:
-        """A copy of the weights, one for each feature; with several outputs, a row for each, as in scikit-learn."""
+        """A copy of each feature's weight; with several outputs a row for each, as in scikit-learn."""
         return super().coef_.T
 
 
