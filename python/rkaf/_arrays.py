@@ -66,9 +66,8 @@ def names_of(values: object) -> list[str] | None:
     """The column names of a data frame, or the labels of one of its rows if they are text."""
     if hasattr(values, "columns"):
         # An Arrow table's `columns` are its data.
-        return list(
-            map(str, values.column_names if hasattr(type(values), "column_names") else values.columns)
-        )
+        table: Any = values
+        return list(map(str, table.column_names if hasattr(type(table), "column_names") else table.columns))
     labels = getattr(values, "index", None)
     if labels is None or callable(labels) or not any(isinstance(label, str) for label in labels):
         return None

@@ -21,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def read_laser(path: str) -> Floats:
     forecast.add_arguments(parser := argparse.ArgumentParser())
     options = parser.parse_args(["--", path])
-    series: Floats = forecast.read_series(common.read_table(options), options).to_numpy()
+    session, rows = common.module("series").read(options)
+    series: Floats = rows.sort_values(session.names["time"])[session.names["target"]].to_numpy()
     if len(series) < 5040 or np.isnan(series).any():
         raise ValueError(
             f"the laser series must have at least 5040 values and no gaps, got {len(series)} rows"
