@@ -86,7 +86,10 @@ def test_forecasters_with_gaps_across_a_change_of_clocks(spark, kind):
     result = rkaf.spark.run(df, rkaf.Forecaster(), key="k", time="t", target="v")
     assert result.select("t").exceptAll(df.select("t")).isEmpty()
     result = result.orderBy("t").toPandas()
-    assert_array_equal(result.prediction, rkaf.Forecaster().run(values))
+    assert_array_equal(
+        result.prediction,
+        rkaf.Forecaster().run(pd.Series(values, pd.date_range(start, periods=40, freq=unit), float)),
+    )
     assert result.status[20] == "gap"
 
 
