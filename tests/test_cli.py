@@ -312,3 +312,8 @@ def test_live_rows_are_answered_at_once_and_a_restart_loses_nothing(tmp_path, op
     for name in ("prediction", "upper", "score"):
         assert [row[name] for row in first + again[40:]] == pytest.approx([row[name] for row in whole])
     assert whole[-1]["key"] == "=1+1"
+
+
+def test_keys_that_look_alike_are_named(rkaf):
+    table = SHOPS.assign(shop=["North"] * 179 + ["NORTH"])
+    assert "look alike" in rkaf(table[90:].to_csv(), "--key", "shop", "--column", "Sales")[2]

@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import json
+import unicodedata
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -154,10 +155,18 @@ class Session:
         return rows.assign(**{self.names["time"]: pd.concat(parts) if parts else 0})
 
     def report(self, status: Any) -> None:
-        """Says which rows were not used."""
+        """Says which rows were not used, or may have gone to the wrong series."""
+        self._report_lookalikes()
         for name, cause in CAUSES.items():
             if len(lines := status.index[status == name]):
                 tell(f"Passing over {len(lines)} rows {cause}, the first at line {lines.min()}.")
+
+    def _report_lookalikes(self) -> None:
+        seen: dict[str, Any] = {}
+        for key in self.fleet:
+            first = seen.setdefault(unicodedata.normalize("NFKC", str(key)).casefold().strip(". "), key)
+            if first != key:
+                return tell(f"The keys {first!a} and {key!a} look alike, and are two series.")
 
     def save(self) -> None:
         if not self.options.save:
