@@ -128,6 +128,8 @@ def test_one_plain_column(rkaf):
         (FRAME[:12].to_csv(date_format="%d/%m/%Y"), "--dates"),
         ("Sales;n\n1.234;1\n2.345;2\n", "--decimal"),
         ("Sales\n1\n\n2\n3\n", "--empty-rows"),
+        (FRAME[:28].to_csv(date_format="%y/%m/%d"), "--dates"),
+        (CLEAN.replace("01-01,1000.0", "01-01,<0.5"), "line 2: '<0.5'"),
         ("Sales\tn\n980\t1\n1.020\t2\n", "--decimal"),
         (CLEAN.replace("2024-02-09", "2025-02-09"), "line 41: 2025-02-09"),
         (
@@ -317,3 +319,25 @@ def test_live_rows_are_answered_at_once_and_a_restart_loses_nothing(tmp_path, op
 def test_keys_that_look_alike_are_named(rkaf):
     table = SHOPS.assign(shop=["North"] * 179 + ["NORTH"])
     assert "look alike" in rkaf(table[90:].to_csv(), "--key", "shop", "--column", "Sales")[2]
+
+
+@pytest.mark.parametrize("names", [["HQ", *range(14)], ["# 1", "# 2"]], ids=str)
+def test_no_key_passes_for_a_title_or_a_comment(rkaf, names):
+    table = pd.concat([FRAME[:9].reset_index().assign(note="").set_axis([name] * 9) for name in names])
+    assert (
+        f"Forecast {len(names)} series"
+        in rkaf(table.to_csv(index_label="id"), "--key", "id", "--column", "Sales")[2]
+    )
+
+
+def test_a_date_and_its_hour(rkaf):
+    hours = pd.date_range("2026-01-01", periods=72, freq="h")
+    table = pd.DataFrame({"date": hours.date, "hour": hours.hour, "y": np.sin(hours.hour)})
+    assert rkaf(table.to_csv(index=False))[1].splitlines()[1].startswith("2026-01-04 00:00")
+
+
+def test_resuming_remembers_how_numbers_and_dates_are_written(rkaf):
+    rkaf("day\ty\n" + "".join(f"{day}/01/2026\t1.234,5\n" for day in range(13, 32)), "--save", "model")
+    _, out, err = rkaf("day\ty\n01/02/2026\t1.234\n02/02/2026\t1.235\n", "--resume", "model")
+    time, value, *_ = out.splitlines()[1].split(",")
+    assert (time, float(value)) == ("2026-02-03", pytest.approx(1234.5, abs=2)), err

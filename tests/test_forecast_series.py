@@ -243,3 +243,9 @@ def test_a_step_like_an_earlier_one_is_believed_at_once(rng):
         rkaf.Forecaster().fit(np.r_[y[:400], last]).forecast().mean[0] for last in (y[400], np.nan)
     )
     assert seen > bridged + 2
+
+
+def test_regular_jumps_do_not_spare_a_sentinel(rng):
+    y = wave(490, 24) + 200 * (np.arange(490) // 100) + rng.normal(size=490)
+    y[470] = -9999
+    assert rmse(ahead(y, 10).mean, y[-10:]) < 30

@@ -206,3 +206,76 @@ def test_a_backtest_of_a_table_is_that_of_its_series(kind):
     assert_array_equal(result.forecasts["rkaf"][5:], alone.forecasts["rkaf"])
     assert list(result.model) == ["007", "b", "short"]
     assert set(as_pandas(result.rows).status) == {"learned"}
+
+
+def row_by_row(times, fleet=None):
+    fleet = fleet or forecasters()
+    table = pd.DataFrame({"id": 1, "at": times, "y": np.sin(np.arange(len(times)))})
+    return fleet, [fleet.learn(table[row : row + 1], **NAMES).status.iloc[0] for row in range(len(table))]
+
+
+@pytest.mark.parametrize(
+    ("times", "steps"),
+    [
+        (pd.date_range("2026", periods=30, freq="min") + pd.to_timedelta(np.arange(30) % 2, "s"), 30),
+        (HOURS[:30].delete(1), 30),
+        (pd.date_range("2026", periods=24, freq="BME"), 24),
+        (pd.date_range("2026", periods=24, freq="SMS"), 24),
+        (pd.date_range("2026", periods=30, freq="B"), 30),
+        (1_767_225_600 + 60 * np.arange(30) + rng.integers(-1, 2, 30), 30),
+        (pd.date_range("2026-03-25", periods=9, tz="Europe/Berlin").astype(str), 9),
+    ],
+)
+def test_the_first_rows_do_not_fix_the_steps(times, steps):
+    fleet, status = row_by_row(times)
+    assert set(status) == {"learned"}
+    assert fleet[1].n_samples_seen_ == steps
+
+
+def test_a_lone_jump_needs_a_second_row():
+    year = pd.Timedelta(days=365)
+    assert (
+        row_by_row(HOURS[:8].insert(5, HOURS[5] + year))[1] == ["learned"] * 5 + ["invalid"] + ["learned"] * 3
+    )
+    assert (
+        row_by_row(HOURS[:5].append(HOURS[5:8] + year))[1] == ["learned"] * 5 + ["invalid"] + ["learned"] * 2
+    )
+
+
+def test_sparse_keys_have_no_closed_days():
+    days = pd.date_range("2026", periods=67)
+    table = pd.DataFrame({"id": np.repeat(np.arange(30), 67), "at": np.tile(days, 30), "y": 1.0})
+    is_past, fleet = table["at"] < days[60], forecasters()
+    first = fleet.learn(table[is_past & ((table.id == 0) | (rng.random(len(table)) < 0.2))], **NAMES)
+    assert set(first.status) == set(fleet.learn(table[~is_past], **NAMES).status) == {"learned"}
+
+
+def test_times_that_keep_to_no_steps_are_not_learned_in_part():
+    table = pd.DataFrame({"id": 1, "at": np.cumsum(rng.uniform(1, 9, 100)), "y": 1.0})
+    assert set(forecasters().learn(table, **NAMES).status) == {"invalid"}
+
+
+def test_months_as_numbers():
+    fleet = forecasters()
+    fleet.learn(pd.DataFrame({"id": 1, "at": [202311, 202312, 202401], "y": 1.0}), **NAMES)
+    fleet.learn(pd.DataFrame({"id": 1, "at": [202402], "y": 1.0}), **NAMES)
+    assert fleet.forecast()["at"].tolist() == [pd.Timestamp("2024-03")]
+
+
+def test_a_filter_learns_each_row_of_one_time_once():
+    table, fleet = (
+        pd.DataFrame({"id": 1, "at": [1, 1, 1, 2], "x": [1, 2, 3, 1], "y": 1.0}),
+        rkaf.Fleet(rkaf.NLMS()),
+    )
+    for end in range(1, 5):
+        fleet = rkaf.from_bytes(fleet.to_bytes())
+        assert fleet.learn(table[:end], **NAMES, features=["x"]).status.tolist() == ["late"] * (end - 1) + [
+            "learned"
+        ]
+
+
+def test_a_key_without_a_future_does_not_stop_the_others():
+    fleet = forecasters()
+    fleet.learn(PAST, **NAMES, features=["heat"])
+    with pytest.warns(UserWarning, match="'007'"):
+        assert set(fleet.forecast(3, exog=FUTURE[FUTURE.id == "b"]).id) == {"b"}

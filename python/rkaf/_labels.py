@@ -13,6 +13,8 @@ def _is_between(low: int, high: int) -> Callable[[object], bool]:
     return lambda value: type(value) is int and low <= value <= high
 
 
+_is_tick = _is_between(-(2**63), 2**63 - 1)
+
 # The fields of `Timeline`, checked here because loading must not need pandas.
 _TIMELINE: dict[str, Callable[[Any], bool]] = {
     "unit": lambda unit: (
@@ -23,7 +25,7 @@ _TIMELINE: dict[str, Callable[[Any], bool]] = {
     "frequency": _is_text,
     "day": _is_between(1, 31),
     "clock": _is_between(0, 86_400 * 10**9),
-    "origin": _is_between(-(2**63), 2**63 - 1),
+    "origin": _is_tick,
     "step": _is_between(0, 2**63 - 1),
     "weekmask": lambda mask: len(mask) == 7 and set(mask) | {"0"} == {"0", "1"},
     "holidays": lambda days: all(map(_is_between(-(10**6), 10**6), days or [])),
@@ -51,6 +53,12 @@ _TABLE: dict[str, Callable[[Any], bool]] = {
 }
 
 
+def _is_early(early: Any) -> bool:
+    """Whether these are a young forecaster's first rows."""
+    rows = [isinstance(value, float) for row in early["rows"] for value in row]
+    return _is_tick(early["steps"]) and all(map(_is_tick, early["ticks"])) and all(rows)
+
+
 def parse(text: str) -> dict[str, Any]:
     return dict(json.loads(text)) if text else {}
 
@@ -64,7 +72,9 @@ def check(text: str) -> None:
         is_sound = (
             _is_between(0, 2**63 - 1)(count)
             and _is_text(digest)
-            and _is_between(-(2**63), 2**63 - 1)(labels.get("last", 0))
+            and _is_tick(labels.get("stray", 0))
+            and ("early" not in labels or _is_early(labels["early"]))
+            and all(map(_is_text, labels.get("habits", {}).values()))
             and isinstance(labels.get("names"), list | None)
             and (
                 table is None
@@ -82,7 +92,7 @@ def check(text: str) -> None:
                 )
             )
         )
-    except ValueError, TypeError, AttributeError, RecursionError:
+    except ValueError, TypeError, AttributeError, KeyError, RecursionError:
         is_sound = False
     if not is_sound:
         raise ValueError("the saved model is corrupt: the labels of its series are malformed")

@@ -74,7 +74,7 @@ class Clock:
         ticks = part["tick"].to_numpy()
         if not isinstance(self.kind, T.NumericType):
             ticks = ticks.astype(np.int64).view("M8[D]" if isinstance(self.kind, T.DateType) else "M8[us]")
-        stamps = stamps_of(pd.Index(ticks))
+        stamps = stamps_of(pd.Index(ticks), "number")
         assert stamps is not None
         zone = self.zone if isinstance(self.kind, T.TimestampType) else None
         return replace(stamps, ticks=np.where(part["timed"], stamps.ticks, MISSING), zone=zone)

@@ -25,6 +25,7 @@ from pyspark.sql import types as T
 from . import Fleet, Forecaster, from_bytes
 from ._spark_clock import Clock
 from ._tables import keyed, rows
+from ._tables import steps as stepping
 from ._tables.layout import Rows, in_learned_order
 from .fleet import Model, native
 from .forecaster import LEVEL
@@ -228,8 +229,8 @@ class _Job:
         status, predictions = np.where(is_usable, rows.LATE, rows.INVALID), np.full(len(part), np.nan)
         new = np.flatnonzero(is_usable if is_forecaster or last is None else is_usable & (ticks >= last))
         if len(new) and is_forecaster:
-            results, status[new] = rows.take_steps(
-                model, rows.arrange(model, self.clock.stamps(part)[new], values[new], None), None
+            results, status[new] = stepping.take_steps(
+                model, stepping.arrange(model, self.clock.stamps(part)[new], values[new]), None
             )
         elif len(new):
             results, status[new] = rows.take_samples(model, values[new], None)

@@ -41,8 +41,9 @@ pub struct Labels {
     pub(crate) template: Option<Box<Labels>>,
     /// Those of a fleet's forecasters that differ from the template's.
     pub(crate) members: BTreeMap<Key, Labels>,
-    /// The time of the last row that each of a fleet's other models has learned from a table.
-    pub(crate) times: BTreeMap<Key, i64>,
+    /// The time of the last row that each of a fleet's other models has learned from a table, and a checksum
+    /// of each row of that time.
+    pub(crate) times: BTreeMap<Key, (i64, Vec<u32>)>,
 }
 
 /// What the columns of a model's samples stand for.
@@ -68,7 +69,7 @@ impl Plain for Labels {
             series: &self.series,
             template: self.template.as_deref().map(Self::write),
             members: list(self.members.iter().map(|(key, labels)| record! { key: key, labels: labels })),
-            times: list(self.times.iter().map(|(key, &time)| record! { key: key, time: Ok(Value::from(time)) })),
+            times: list(self.times.iter().map(|(key, (time, rows))| record! { key: key, time: &Key::Number(*time), checksums: rows })),
         };
         merged(self.columns.write(), rest)
     }
@@ -78,7 +79,7 @@ impl Plain for Labels {
         let members = record.get("members").items()?;
         let members = members.map(|member| Ok((member.get("key").read()?, member.get("labels").read()?)));
         let time = |entry: Field| match entry.get("time").read()? {
-            Key::Number(time) => Ok((entry.get("key").read()?, time)),
+            Key::Number(time) => Ok((entry.get("key").read()?, (time, entry.get("checksums").read()?))),
             Key::Text(_) => Err(entry.get("time").must_be("a whole number")),
         };
         let times = record.get("times");

@@ -1,7 +1,7 @@
 //! The native fleet.
 
 use ndarray::ArrayView2;
-use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
@@ -107,23 +107,17 @@ impl Fleet {
         self.0.lock(py).labels.series = labels;
     }
 
-    /// The time of the last row that each key has learned from a table, or the least number.
-    fn last_times<'py>(
-        &self,
-        py: Python<'py>,
-        keys: Vec<Bound<'py, PyAny>>,
-    ) -> PyResult<Bound<'py, PyArray1<i64>>> {
+    /// For each key, the time of the last row that it has learned from a table or else the least number, and the
+    /// checksums of that time's rows.
+    fn last_rows(&self, py: Python, keys: Vec<Bound<PyAny>>) -> PyResult<(Vec<i64>, Vec<Vec<u32>>)> {
         let keys = owned_keys(&keys)?;
-        let times: Vec<_> = {
-            let known = &self.0.lock(py).labels.times;
-            keys.iter().map(|key| known.get(key).copied().unwrap_or(i64::MIN)).collect()
-        };
-        Ok(PyArray1::from_vec(py, times))
+        let known = &self.0.lock(py).labels.times;
+        Ok(keys.iter().map(|key| known.get(key).cloned().unwrap_or((i64::MIN, Vec::new()))).unzip())
     }
 
-    fn set_last_times(&self, py: Python, keys: Vec<Bound<PyAny>>, times: Vec<i64>) -> PyResult<()> {
+    fn set_last_rows(&self, py: Python, keys: Vec<Bound<PyAny>>, rows: Vec<(i64, Vec<u32>)>) -> PyResult<()> {
         let keys = owned_keys(&keys)?;
-        self.0.lock(py).labels.times.extend(keys.into_iter().zip(times));
+        self.0.lock(py).labels.times.extend(keys.into_iter().zip(rows));
         Ok(())
     }
 

@@ -1,6 +1,9 @@
 """A fleet's work on a long table: all the keys, on all the cores."""
 
+import functools
 import json
+import warnings
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,23 +20,13 @@ from .._parameters import count, real
 from .._persist import wrap
 from .._progress import optional, progress_bar
 from .._time.inference import infer
-from .._time.placing import FEW, rows_for
+from .._time.placing import rows_for
 from .._time.stamps import Ticks
 from .._time.timeline import Timeline
 from ..forecaster import Forecaster, carried_forward
 from .layout import Layout, Rows, frame_of, in_learned_order
-from .rows import (
-    INVALID,
-    LATE,
-    LEARNED,
-    RESULTS,
-    STATUSES,
-    Steps,
-    arrange,
-    take_samples,
-    take_steps,
-    usable_rows,
-)
+from .rows import INVALID, LATE, LEARNED, RESULTS, STATUSES, take_samples, usable_rows
+from .steps import Steps, arrange, take_steps
 
 if TYPE_CHECKING:
     from ..fleet import Fleet, Key
@@ -116,8 +109,6 @@ class Batch:
 
     def _usual_timeline(self, groups: list[tuple[Key, Ticks]]) -> Timeline | None:
         """The commonest grid among the keys that know theirs."""
-        if all(len(rows) >= FEW for _, rows in groups):
-            return None
         longest = sorted(groups, key=lambda group: -len(group[1]))[:WITNESSES]
         grids = [infer(self.rows.stamps[rows]) for _, rows in longest]
         known = [key for key, _ in groups[:WITNESSES] if key in self.fleet] or self.fleet.keys()[:WITNESSES]
@@ -132,7 +123,7 @@ class Batch:
     ) -> list[tuple[Key, Ticks, R]]:
         """Lets `work` teach each forecaster its rows. If it fails for one, the fleet stays as it was."""
         groups = self.groups(self.order)
-        usual = self._usual_timeline(groups)
+        usual = functools.cache(lambda: self._usual_timeline(groups))
 
         def teach(group: tuple[Key, Ticks]) -> tuple[Forecaster, R]:
             key, rows = group
@@ -153,13 +144,27 @@ class Batch:
             self.fleet._model.set_labels(json.dumps({"table": asdict(self.layout)}))
 
     def _new_samples(self) -> Ticks:
-        """The usable rows that come after their key's last, and are no copy of another."""
+        """The usable rows from their key's last time on that are no copy of another."""
         rows, order = self.rows, self.order
         codes, ticks = rows.codes[order], rows.stamps.ticks[order]
-        is_new = ticks > self.fleet._model.last_times(rows.keys)[codes]
+        times, checksums = self.fleet._model.last_rows(rows.keys)
+        last = np.array(times, np.int64)[codes]
+        is_new = ticks >= last
+        for place in np.flatnonzero(ticks == last):
+            is_new[place] = zlib.crc32(rows.values[order[place]].tobytes()) not in checksums[codes[place]]
         tied = np.flatnonzero((np.diff(codes) == 0) & (np.diff(ticks) == 0))
         is_new[tied + 1] &= (rows.values[order[tied]] != rows.values[order[tied + 1]]).any(axis=1)
         return np.asarray(order[is_new])
+
+    def _note_last_rows(self, new: Ticks) -> None:
+        codes, ticks = self.rows.codes[new], self.rows.stamps.ticks[new]
+        ends = np.flatnonzero(np.diff(codes, append=-1))
+        keys = [self.rows.keys[code] for code in codes[ends]]
+        known = zip(ticks[ends].tolist(), *self.fleet._model.last_rows(keys))
+        noted = [(time, checksums if time == before else []) for time, before, checksums in known]
+        for place in np.flatnonzero(ticks == ticks[ends].repeat(np.diff(ends, prepend=-1))):
+            noted[np.searchsorted(ends, place)][1].append(zlib.crc32(self.rows.values[new[place]].tobytes()))
+        self.fleet._model.set_last_rows(keys, noted)
 
     def _learn_samples(self, results: Floats, status: Array, level: float | None, progress: bool) -> None:
         fleet, rows, new = self.fleet, self.rows, self._new_samples()
@@ -186,10 +191,7 @@ class Batch:
             groups, list(on_all_cores(teach, groups, progress and bool(groups)))
         ):
             fleet[key], results[part], status[part] = model, found, states
-        last = np.flatnonzero(np.diff(codes, append=-1))
-        fleet._model.set_last_times(
-            [rows.keys[code] for code in codes[last]], rows.stamps.ticks[new[last]].tolist()
-        )
+        self._note_last_rows(new)
         self.remember()
 
     def learn(self, level: float | None, progress: bool) -> Any:
@@ -260,6 +262,9 @@ def forecast(fleet: Fleet, steps: int, level: Any, exog: Any, progress: bool) ->
 
     def work(key: Key) -> dict[str, Any]:
         model = fleet[key]
+        timeline = model._timeline()
+        if len(keys) > 1 and ((timeline and not timeline.step) or (futures and not len(futures[key].codes))):
+            return {}
         try:
             columns = forecast_table(model, steps, levels, futures.get(key))
         except ValueError as error:
@@ -268,7 +273,16 @@ def forecast(fleet: Fleet, steps: int, level: Any, exog: Any, progress: bool) ->
         fleet[key] = model
         return columns
 
-    first, *others = parts = list(on_all_cores(work, keys, progress))
+    found = dict(zip(keys, list(on_all_cores(work, keys, progress))))
+    keys, left = ([key for key, part in found.items() if bool(part) == wanted] for wanted in (True, False))
+    if left:
+        problem = (
+            f"{len(left)} key(s) have only one time, or no row in exog: {', '.join(map(repr, left[:20]))}"
+        )
+        if not keys:
+            raise ValueError(problem)
+        warnings.warn(f"{problem}. They are not forecast", stacklevel=3)
+    first, *others = parts = [found[key] for key in keys]
     table = {
         layout.key: pd.Index(keys).repeat(steps),
         layout.time: first[""].append([part[""] for part in others]),

@@ -151,7 +151,7 @@ class Layout:
         keys, codes = code_keys(column_of(frame, self.key))
         times = column_of(frame, self.time)
         stamps = (
-            stamps_of(pd.Index(times))
+            stamps_of(pd.Index(times), self.family)
             if times.notna().any()
             else Stamps("number", np.full(len(times), MISSING))
         )

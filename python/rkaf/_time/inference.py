@@ -23,7 +23,7 @@ ROUND_STEPS = np.array(
 )
 # The days that must pass to show that a weekend is left out, that other weekdays are, and that nights are.
 EVIDENCE = (14, 28, 5)
-# Opening hours have a time in this share of their slots, and save this share of the steps.
+# Open days and hours have a time in this share of their slots, and save this share of the steps.
 FILLED = 0.8
 SAVED = 0.1
 # The offsets that are tried unasked, on times that are at least so many days apart.
@@ -40,25 +40,36 @@ def _stepped(timeline: Timeline, stamps: Stamps) -> Iterator[Timeline]:
     """With the commonest step between the times, and with the least."""
     ticks, has_tick = timeline.ticks(stamps)
     ticks = np.unique(ticks[has_tick])
-    for step in (
-        dict.fromkeys([_commonest(np.diff(ticks)), int(np.diff(ticks).min())]) if len(ticks) > 1 else ()
-    ):
+    gaps, least = np.diff(ticks), np.gcd if timeline.unit in ("day", "month") else np.minimum
+    for step in dict.fromkeys([_commonest(gaps), int(least.reduce(gaps))]) if len(gaps) else ():
         phases = (ticks - ticks[0]) % step
         yield replace(timeline, step=step, origin=int(ticks[0]) + _commonest(phases))
 
 
-def _without_jitter(timeline: Timeline, ticks: Ticks) -> Timeline | None:
-    """The grid of a clock that was meant to tick at a round step, if it did not tick evenly."""
-    gaps = np.diff(ticks)
-    usual = np.median(gaps[gaps < 1.5 * np.quantile(gaps, 0.25)])
-    step = int(ROUND_STEPS[abs(np.log(ROUND_STEPS / usual)).argmin()])
-    if (gaps % _commonest(gaps) == 0).mean() >= HELD or timeline.unit in ("number", "period"):
+def _without_jitter(timeline: Timeline, stamps: Stamps) -> Timeline | None:
+    """The grid of a clock that did not tick evenly, with a round step if one holds its times."""
+    ticks, gaps = stamps.ticks, np.diff(stamps.ticks)
+    if (gaps % _commonest(gaps) == 0).mean() >= HELD:
         return None
-    origin = int(ticks[0]) + int(np.median((ticks - ticks[0] + step // 2) % step - step // 2))
-    # A round time is likelier than one just beside it. Zones differ by quarters of an hour.
-    unit = min(step, HOUR // 4)
-    nearest = (origin + unit // 2) // unit * unit
-    return replace(timeline, step=step, origin=nearest if abs(nearest - origin) <= unit // JITTER else origin)
+    usual = np.median(gaps[gaps < 1.5 * np.quantile(gaps, 0.25)])
+    measured = float(gaps.sum() / np.round(gaps / usual).sum())
+    # Whole numbers may be seconds or milliseconds.
+    rounds = (
+        np.r_[ROUND_STEPS // SECOND, ROUND_STEPS * 1000 // SECOND]
+        if timeline.unit == "number"
+        else ROUND_STEPS
+    )
+    for step in (int(rounds[abs(rounds - measured).argmin()]), round(measured)):
+        if step < JITTER:
+            continue
+        origin = int(ticks[0]) + int(np.median((ticks - ticks[0] + step // 2) % step - step // 2))
+        # A round time is likelier than one just beside it. Zones differ by quarters of an hour.
+        unit = min(step, HOUR // 4)
+        nearest = (origin + unit // 2) // unit * unit
+        for start in [nearest] * (abs(nearest - origin) <= unit // JITTER) + [origin]:
+            if (grid := replace(timeline, step=step, origin=start)).positions(stamps)[1].mean() >= HELD:
+                return grid
+    return None
 
 
 def _weekmask(days: Ticks, offset: Any) -> str:
@@ -66,6 +77,8 @@ def _weekmask(days: Ticks, offset: Any) -> str:
         return "".join(map(str, offset.calendar.weekmask.astype(int)))
     seen = "".join(str(int(weekday in (days + 3) % 7)) for weekday in range(7))
     is_shown = np.ptp(days) >= EVIDENCE[seen != WORKING_WEEK] and seen.count("1") > 1
+    # Days that are merely sparse show no closed ones.
+    is_shown &= len(days) >= FILLED * seen.count("1") * np.ptp(days) / 7
     return seen if is_shown else WORKING_WEEK if isinstance(offset, pd.offsets.BusinessHour) else "1111111"
 
 
@@ -116,10 +129,11 @@ def infer(stamps: Stamps) -> Timeline:
 
     readings, grids = [stamps.ticks], list(_stepped(blank, stamps))
     fallback = grids[-1]
-    if steady := _without_jitter(blank, stamps.ticks):
-        positions, is_held = steady.positions(stamps)
-        if is_held.mean() >= HELD:
-            readings, grids = [steady.origin + steady.step * positions, *readings], [steady, *grids]
+    if steady := _without_jitter(blank, stamps):
+        readings, grids = (
+            [steady.origin + steady.step * steady.positions(stamps)[0], *readings],
+            [steady, *grids],
+        )
     if stamps.kind == "instant":
         units = [unit for instants in readings for unit in _wall_grids(blank, instants, offset)]
         walls = [grid for unit in units for grid in _stepped(unit, stamps)]

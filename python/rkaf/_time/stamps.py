@@ -15,6 +15,7 @@ HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 # The tick of a time that is missing.
 MISSING = np.iinfo(np.int64).min
+COMPACT = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:[0-2]\d)?)?"
 
 
 @dataclass(frozen=True)
@@ -66,36 +67,58 @@ def _zone_name(zone: Any) -> str | None:
     return f"dateutil/{path.rpartition('zoneinfo/')[2]}" if path else str(zone)
 
 
-def iso_times(index: Any) -> Any:
-    """From dates or ISO text, with NaT for what is neither."""
+def iso_times(index: Any, family: str | None) -> Any:
+    """From dates or ISO text, with NaT for what is neither. Earlier times may have had a `family`."""
     known = index.dropna().unique().astype(str)
-    # Offsets change with summer time, and only UTC holds them all.
     offsets = known.str.extract(r":\d\d(?:\.\d+)? ?(Z|UTC|[-+]\d\d:?\d\d)$", expand=False)
-    if offsets.nunique(dropna=False) > 1 and known.str[10:19].nunique() == 1:
-        # Days at one local time are the wall clock's.
+    is_local = offsets.str.contains("[1-9]", na=False).any()
+    # Days at one local time are the wall clock's, whatever summer time does to the offset.
+    is_daily = len(known) > 1 and known.str[10:19].nunique() == 1
+    if is_local and (family == "instant" if family else is_daily):
         return pd.to_datetime(index.astype(str).str[:19], format="ISO8601", errors="coerce")
+    # Otherwise only UTC holds all the offsets.
     return pd.to_datetime(index, format="ISO8601", errors="coerce", utc=offsets.nunique(dropna=False) > 1)
 
 
-def _plain(index: Any) -> Any:
+def compact_times(index: Any) -> Any:
+    """From numbers such as 202412, 20241231 and 2024123123, with NaT for any other."""
+    codes, numbers = pd.factorize(index)
+    text = numbers.astype(str)
+    form = {6: "%Y%m", 8: "%Y%m%d"}.get(len(text[0]), "%Y%m%d%H")
+    times = pd.to_datetime(text.where(text.str.fullmatch(COMPACT)), format=form, errors="coerce")
+    return times.take(codes, allow_fill=True, fill_value=pd.NaT).rename(index.name)
+
+
+def _is_compact(index: Any, family: str | None) -> bool:
+    """Whether whole numbers are dates. A few of six digits may as well be a count."""
+    if index.dtype.kind not in "iu" or family not in (None, "instant") or not index.notna().any():
+        return False
+    ends = pd.Index([index.min(), index.max()]).astype(str)
+    is_told = family == "instant" or len(ends[0]) > 6 or ends[0][:4] != ends[1][:4]
+    return bool(is_told and ends.str.fullmatch(COMPACT).all() and compact_times(index.dropna()).notna().all())
+
+
+def _plain(index: Any, family: str | None) -> Any:
     """An index of objects, text, categories or Arrow times, in NumPy's types if it has any."""
     if isinstance(index.dtype, pd.CategoricalDtype | pd.ArrowDtype):
         index = pd.Index(index.to_numpy(object), name=index.name).infer_objects()
+    if _is_compact(index, family):
+        return compact_times(index)
     if index.inferred_type not in ("string", "date", "datetime"):
         return index.infer_objects()
     is_iso = index.dropna().unique().astype(str).str.match(r"\d{4}-\d\d")
-    return iso_times(index) if 2 * is_iso.sum() > len(is_iso) else index
+    return iso_times(index, family) if 2 * is_iso.sum() > len(is_iso) else index
 
 
-def stamps_of(index: Any) -> Stamps | None:
-    """`None` if the labels are no times."""
+def stamps_of(index: Any, family: str | None = None) -> Stamps | None:
+    """`None` if the labels are no times. The `family` of earlier ones settles what could be read two ways."""
     if isinstance(index, pd.MultiIndex):
         levels = [index.get_level_values(level) for level in range(index.nlevels)]
         moving = [level for level in levels if level.nunique() > 1] or levels[-1:]
         if len(moving) > 1:
             raise ValueError(f"the index has {index.nlevels} levels; for several series use a Fleet")
         (index,) = moving
-    index = _plain(index)
+    index = _plain(index, family)
     name = None if index.name is None else str(index.name)
     if isinstance(index, pd.PeriodIndex):
         return Stamps("period", index.asi8, name, frequency=index.freqstr)

@@ -10,7 +10,7 @@ from .stamps import DAY, HOUR, Mask, Stamps, Ticks
 
 # The units that follow the wall clock.
 WALL_UNITS = ("day", "weekday", "month", "offset")
-# A time may be off its step by one part in so many of a step, and by at most an hour.
+# A time may be off its step by one part in so many of a step, and a date by at most an hour.
 JITTER = 10
 WORKING_WEEK = "1111100"
 
@@ -48,6 +48,10 @@ class Timeline:
     def stamps(self, ticks: Ticks) -> Stamps:
         kind = "instant" if self.unit in WALL_UNITS else self.unit
         return Stamps(kind, ticks, self.name, self.zone, self.frequency if kind == "period" else None)
+
+    @property
+    def family(self) -> str:
+        return self.stamps(np.zeros(0, np.int64)).family
 
     def wall(self, instants: Ticks) -> Ticks:
         """The wall clock at these instants."""
@@ -106,10 +110,13 @@ class Timeline:
 
     def positions(self, stamps: Stamps) -> tuple[Ticks, Mask]:
         """The nearest step to each time, and whether it is near enough."""
-        if stamps.family != (family := self.stamps(stamps.ticks).family):
+        if stamps.family != (family := self.family):
             raise ValueError(f"the times are of another kind than before: {stamps.family}, and not {family}")
         (ticks, has_tick), step = self.ticks(stamps), self.step or 1
-        tolerance = min(step // JITTER, HOUR) if self.unit in ("instant", "duration", "fraction") else 0
+        tolerance = 0 if self.unit in (*WALL_UNITS, "period") else step // JITTER
+        if self.unit == "instant":
+            # A few readings a day may follow the wall clock.
+            tolerance = HOUR if self.zone and step >= 3 * HOUR else min(tolerance, HOUR)
         positions, rest = np.divmod(ticks - self.origin + tolerance, step)
         return positions, has_tick & (rest <= 2 * tolerance)
 

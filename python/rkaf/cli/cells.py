@@ -19,7 +19,11 @@ def is_missing(cells: Any) -> Any:
 
 def looks_numeric(cells: Any) -> Any:
     """Loosely, so that a column of badly written numbers gets an error and is not taken for text."""
-    return cells.str.match(r"[-+−(]?[$€£]? ?[.,]?\d") & ~looks_dated(cells) & ~cells.str.match(r"\d\d?:\d\d")
+    return (
+        cells.str.match(r"[<>]?[-+−(]?[$€£]? ?[.,]?\d")
+        & ~looks_dated(cells)
+        & ~cells.str.match(r"\d\d?:\d\d")
+    )
 
 
 def _as_numbers(cells: Any, decimal: str) -> Any:

@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser, may_resume: bool = True) -> N
     )
     parser.add_argument("--output", metavar="CSV", help="where to write the result; - for standard output")
     parser.add_argument("--save", metavar="MODEL", help="save the model here afterwards")
-    parser.set_defaults(resume=None)
+    # The habits are what files have shown of their decimal mark and their dates.
+    parser.set_defaults(resume=None, habits={})
     if may_resume:
         parser.add_argument("--resume", metavar="MODEL", help="carry on from this saved model")
     parser.add_argument("--progress", action="store_true", help="show a progress bar")
@@ -34,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser, may_resume: bool = True) -> N
     )
     reading.add_argument("--time", metavar="COLUMN", help="the column of dates or whole steps, or none")
     reading.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    reading.add_argument("--dates", choices=["dmy", "mdy"], help="whether the day or the month comes first")
+    reading.add_argument(
+        "--dates", choices=["dmy", "mdy", "ymd"], help="whether day, month or year comes first"
+    )
     reading.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
     reading.add_argument("--encoding", default="utf-8", help="default: utf-8")
 

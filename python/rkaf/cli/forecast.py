@@ -6,6 +6,7 @@ value give the future's features.
 """
 
 import argparse
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from .. import Forecaster, backtest
@@ -66,12 +67,15 @@ def run(options: argparse.Namespace) -> None:
         int(future[names["key"]].value_counts().min()) if names["features"] else HORIZON
     )
     series.check_used(session, rows, learn(session, rows, steps))
-    result = session.fleet.forecast(steps, options.level, exog=future if names["features"] else None)
     session.save()
+    with warnings.catch_warnings(record=True, action="always") as remarks:
+        result = session.fleet.forecast(steps, options.level, exog=future if names["features"] else None)
+    for remark in remarks:
+        tell(f"{remark.message}.")
     if options.plot:
         common.module("plots").forecasts(session, rows, result)
     if options.key:
-        tell(f"Forecast {len(session.fleet)} series.")
+        tell(f"Forecast {len(result) // steps} series.")
     else:
         model = session.fleet[next(iter(session.fleet))]
         periods = " and ".join(f"{period:.4g}" for period in model.periods_)
@@ -107,7 +111,7 @@ def learn(session: Session, rows: Any, steps: int) -> Any:
     )
     session.fleet = result.model
     taken = result.model[next(iter(result.model))].n_samples_seen_
-    tell(f"{taken} steps; {taken - values.count()} missing.\n{result}")
+    tell(f"{taken} steps; {taken - (result.rows['status'] == 'learned').sum()} missing.\n{result}")
     return result.rows["status"]
 
 

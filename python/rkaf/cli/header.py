@@ -36,10 +36,15 @@ def _first_row(rows: Any) -> tuple[int, int]:
     is_header = (
         (top != "").all(axis=1) & ~(has_value | is_absent).any(axis=1) & (has_value.all(axis=1).cumsum() == 0)
     )
-    first = (is_data & (is_header.cumsum() >= is_header.any())).idxmax()
-    is_unclear = has_value.any(axis=1) & (rows.iloc[:TOP, :-1] != "").all(axis=1)
-    for line in top.index[is_unclear & (top.index < first) & (top.index > top.index[0])][-1:]:
-        raise ValueError(f"line {line} is neither a header nor a row of numbers")
+    # Under a header, a line with any value is a row, however odd its other cells.
+    is_below = top.index > top.index[is_header].max()
+    is_row = (is_data | has_value.any(axis=1)) & is_below if is_header.any() else is_data
+    if not is_row.any():
+        raise ValueError("the file has no column of numbers")
+    first = is_row.idxmax()
+    for line in top.index[has_value.any(axis=1) & (top.index < first) & (top.index > top.index[0])][-1:]:
+        if not is_header.any():
+            raise ValueError(f"line {line} is neither a header nor a row of numbers")
     return first, len(valued)
 
 
@@ -70,8 +75,10 @@ def find_rows(grid: Any) -> tuple[Any, list[int]]:
     # An id such as #12 has other cells beside it, and an error such as #DIV/0! is a missing value.
     is_comment = grid[0].str.startswith("#") & (grid.index > grid.index[0])
     if is_comment.any():
-        is_alone = (is_filled.sum(axis=1) == 1) & (grid.shape[1] > 2)
-        is_comment &= grid[0].str.match(r"#(?:\s|$)") | is_alone
+        marked = grid[is_comment].iloc[:, 1:]
+        is_alone = (marked == "").all(axis=1) & (grid.shape[1] > 2)
+        is_prose = grid[0][is_comment].str.match(r"#(?:\s|$)") & ~marked.apply(_is_value).any(axis=1)
+        is_comment[is_comment] = is_alone | is_prose
     is_filled = is_filled.any(axis=1)
     lines = grid[is_filled & ~is_comment]
     if not len(lines):

@@ -15,6 +15,7 @@ from typing import Any
 import pandas as pd
 
 from .. import Forecaster
+from .._tables.keyed import layout_of
 from ..filters.base import Filter
 from . import common, grid, header
 from .common import tell
@@ -29,6 +30,8 @@ WAITING = 16
 TICK = 0.1
 # The earlier lines that are read again with new ones, since one line alone cannot show the order of its date.
 CONTEXT = 40
+# The lines for which a column may be empty before it is taken as it is.
+PATIENCE = 6
 
 Line = tuple[int, str]
 
@@ -76,33 +79,44 @@ class Stream:
             header.named(cells.set_axis(numbers), self.names), [], self.separator, self.session.options
         )
         if not self.context:
-            try:
-                self.session.choose(table, self.target, self.session.options.features)
-            except ValueError as error:
-                raise Doubt(error) from None
+            self._choose(table, lines[-1][0])
         rows = self.session.rows_of(table).iloc[len(self.context) :]
-        self.context = (self.context + lines)[-CONTEXT:]
         return rows if self.session.columns.time is not None else self.session.counted(rows)
+
+    def _choose(self, table: Table, line: int) -> None:
+        """A column that has had no cell yet does not show what it holds, so the choice waits a few lines."""
+        options = self.session.options
+        named = [table.find(name) for name in [self.target, *(options.features or [])] if name]
+        is_open = not self.target or not (options.features or self.session.is_forecasting)
+        for name in table.frame.columns if is_open else named:
+            if not table.has_cells(name) and line <= PATIENCE and not options.resume:
+                raise ValueError(f"line {line}: column {name!r} has had no value yet")
+        try:
+            self.session.choose(table, self.target, options.features)
+        except ValueError as error:
+            raise Doubt(error) from None
 
     def take(self, lines: list[Line]) -> Iterator[Any]:
         """Tables of results. A line that cannot be read is named, and the others go on."""
         try:
             rows = self._rows(lines)
-        except Doubt:
-            raise
+            result = self.session.fleet.learn(rows, **self.session.names, level=self.level)
         except ValueError as error:
+            # With nothing learned, or in doubt, every later line would fail alike.
+            if isinstance(error, Doubt) or (not self.context and not str(error).startswith("line")):
+                raise
             if len(lines) == 1:
-                tell(f"Passing over {error}.")
+                tell(f"Passing over line {lines[0][0]}: {str(error).removeprefix(f'line {lines[0][0]}: ')}.")
                 yield pd.DataFrame({"line": [lines[0][0]], "status": "invalid"})
                 return
             yield from self.take(lines[: len(lines) // 2])
             yield from self.take(lines[len(lines) // 2 :])
             return
-        names = self.session.names
-        result = self.session.fleet.learn(rows, **names, level=self.level).drop(columns=names["features"])
-        yield result.rename(
-            columns={names["key"]: "key", names["time"]: "time", names["target"]: "value"}
-        ).assign(line=rows.index)
+        self.context, names = (self.context + lines)[-CONTEXT:], self.session.names
+        if layout := layout_of(self.session.fleet):
+            self.session.options.habits["family"] = layout.family
+        roles = {names["key"]: "key", names["time"]: "time", names["target"]: "value"}
+        yield result.drop(columns=names["features"]).rename(columns=roles).assign(line=rows.index)
 
 
 def run(options: argparse.Namespace, default: Forecaster | Filter, target: str | None, level: float) -> None:

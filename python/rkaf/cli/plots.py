@@ -17,7 +17,7 @@ PAST = (100, 4)
 def forecasts(session: Session, rows: Any, result: Any) -> None:
     """A panel for each of the first keys."""
     key, time, _, *ends = result.columns
-    keys, names = session.fleet.keys(), session.names
+    keys, names = result[key].unique().tolist(), session.names
     if len(keys) > MOST:
         tell(f"The plot shows the first {MOST} of {len(keys)} series.")
     figure = Figure(figsize=(9, 1.6 + 1.8 * len(keys[:MOST])), layout="constrained")

@@ -70,3 +70,5 @@ def check_used(session: Session, rows: Any, status: Any) -> None:
             f"line {line}: {rows[session.names['time']][line]} is off the series' steps, or far out"
         )
     session.report(status)
+    if not len(session.fleet):
+        raise ValueError(f"no row has a value in column {session.columns.target!r} that can be learned")

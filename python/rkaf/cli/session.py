@@ -60,7 +60,11 @@ class Session:
         self.fleet: Fleet = model if options.key else Fleet(model)
         if not options.key and "table" in self.notes:
             self.fleet._model.set_labels(json.dumps({"table": self.notes["table"]}))
-            self.fleet._model.set_last_times([ONLY_KEY], [self.notes.get("last", MISSING)])
+            time, checksums = self.notes.get("last", [MISSING, []])
+            self.fleet._model.set_last_rows([ONLY_KEY], [(time, checksums)])
+        options.habits = self.notes.get("habits", {})
+        if (layout := layout_of(self.fleet)) and layout.family:
+            options.habits["family"] = layout.family
 
     def choose(self, table: Table, target: str | None, features: list[str] | None) -> Columns:
         """The columns asked for, or those that were learned before, or those that the file suggests."""
@@ -85,6 +89,14 @@ class Session:
             unused := [name for name in table.frame.columns if name not in (*taken, *inputs)]
         ):
             tell(f"Not used: {', '.join(map(repr, unused))}.")
+        if (
+            time is None
+            and self.is_forecasting
+            and not self.options.time
+            and len(table.frame.columns) > len(taken) + (not wanted)
+        ):
+            tell("No column looks like a time, so the rows are taken as they come; --time names one.")
+        table.usual_decimal_mark()
         # A model keeps the spelling that it first learned.
         spellings = {
             table.find(name): name
@@ -150,7 +162,7 @@ class Session:
                 timeline, steps = model._timeline(), steps + model.n_samples_seen_
                 steps = timeline.labels(steps) if timeline and timeline.step else steps
             else:
-                steps += max(self.fleet._model.last_times([key])[0], -1) + 1
+                steps += max(self.fleet._model.last_rows([key])[0][0], -1) + 1
             parts.append(pd.Series(steps, lines))
         return rows.assign(**{self.names["time"]: pd.concat(parts) if parts else 0})
 
@@ -174,6 +186,7 @@ class Session:
         model = self.fleet if self.options.key else model_of(self.fleet, ONLY_KEY)
         notes = self.notes | _labels.parse(model._model.labels()) | {"rows": self.notes.get("rows", [0, ""])}
         if layout := layout_of(self.fleet):
-            notes |= {"table": asdict(layout), "last": int(self.fleet._model.last_times([ONLY_KEY])[0])}
+            notes |= {"table": asdict(layout), "habits": self.options.habits}
+            notes["last"] = [part[0] for part in self.fleet._model.last_rows([ONLY_KEY])]
         model._model.set_labels(json.dumps(notes))
         model.save(self.options.save)

@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._time.stamps import COMPACT
 from . import cells, dates, grid, header
 from .common import tell
 
@@ -83,7 +84,7 @@ class Table:
         return bool(len(sample := self._sample(name))) and bool(looks(sample).mean() >= 0.5)
 
     def _is_dated(self, name: str) -> bool:
-        is_compact = self._sample(name).str.fullmatch(dates.COMPACT)
+        is_compact = self._sample(name).str.fullmatch(COMPACT)
         return self._mostly(name, dates.looks_dated) or bool(
             is_compact.all() and len(is_compact) and len(self.frame.columns) > 1
         )
@@ -101,16 +102,20 @@ class Table:
         if self.frame[name].dtype.kind in "biuf":
             numbers = self.frame[name].astype("Float64").astype(float)
         else:
-            numbers = cells.to_numbers(self.text(name), self.options.decimal, self._usual_decimal_mark)
+            numbers = cells.to_numbers(self.text(name), self.options.decimal, self.usual_decimal_mark)
         for line in numbers.index[numbers.abs() > 1e100][:1]:
             raise ValueError(f"line {line}: {numbers[line]} in column {name!r} is beyond 1e100")
         return numbers
 
-    def _usual_decimal_mark(self) -> str | None:
+    def usual_decimal_mark(self) -> Any:
+        """That which the file shows, or else the files before it."""
         samples = [self._sample(name) for name in self.numeric_columns()]
         marks = {next(iter(reading)) for reading in map(cells.decimal_marks, samples) if len(reading) == 1}
         has_commas = any(sample.str.contains(",").any() for sample in samples)
-        return marks.pop() if len(marks) == 1 else "." if self.separator != ";" and not has_commas else None
+        habits = self.options.habits
+        if len(marks) == 1:
+            habits["decimal"] = marks.pop()
+        return habits.get("decimal", "." if self.separator != ";" and not has_commas else None)
 
     def time_column(self, other_than: list[str], numbers_too: bool) -> str | None:
         """The one asked for, or the first of dates, or one of whole numbers that is named like a time."""
@@ -130,10 +135,21 @@ class Table:
         parts = {fold(name): name for name in names if fold(name) in PARTS}
         return parts if "year" in parts and parts.keys() & {"quarter", "week", "month"} else {}
 
+    def _is_day(self, name: str, hour: str) -> bool:
+        """Whether a column of dates is completed by this one of hours."""
+        has_clock = self._sample(name).str.contains(r":(?!00(?::00)?$)|[1-9]\d?:|\d[1-9]:").any()
+        return (
+            self._is_dated(name) and not has_clock and bool(self._sample(hour).str.fullmatch(r"\d\d?").all())
+        )
+
     def columns_of_time(self, name: str) -> list[str]:
         """This column, and any others that hold a part of its time."""
         if fold(name) == "year" and (parts := self._parts(self.frame.columns)):
             return list(parts.values())
+        if hours := [
+            other for other in self.frame.columns if fold(other) == "hour" and self._is_day(name, other)
+        ]:
+            return [name, hours[0]]
         following = self.frame.columns[self.frame.columns.get_loc(name) + 1 :][:1]
         clock = r"\d\d?:\d\d(?::\d\d)?(?: [AP]M)?"
         return [
@@ -144,8 +160,11 @@ class Table:
     def times(self, name: str) -> Any:
         """A column as dates or whole numbers."""
         column, names = self.frame[name], self.columns_of_time(name)
-        if column.dtype.kind == "M" and column.notna().all():
+        if column.dtype.kind == "M" and column.notna().all() and len(names) == 1:
             return column
+        if fold(names[-1]) == "hour" and self._is_day(name, names[-1]):
+            days = dates.to_dates(self.text(name), self.options.dates, self.options.habits)
+            return days + pd.to_timedelta(self.numbers(names[-1]), "h")
         if len(names) > 1:
             parts = {fold(part): self.text(part) for part in names}
             text = (
@@ -153,9 +172,9 @@ class Table:
                 if fold(name) == "year"
                 else self.text(name).str.removesuffix(" 00:00:00") + " " + self.text(names[1])
             )
-            return dates.to_dates(text.rename(name), self.options.dates)
+            return dates.to_dates(text.rename(name), self.options.dates, self.options.habits)
         if self._is_dated(name):
-            return dates.to_dates(self.text(name), self.options.dates)
+            return dates.to_dates(self.text(name), self.options.dates, self.options.habits)
         numbers = self.numbers(name)
         for line in numbers.index[numbers.isna()][:1]:
             raise ValueError(

@@ -225,14 +225,13 @@ pub(super) fn clean(history: &History, steps: usize, periods: &[f64]) -> Cleaned
             );
         }
     }
-    let shifts = |is_rise: bool| {
-        let alike = jumps
-            .iter()
-            .filter(|jump| jump.kind != Kind::Growth && (observed.change(jump.first) > 0.0) == is_rise);
-        alike.map(|jump| times[jump.first]).collect::<Vec<_>>()
+    let recurs = |jump: &Jump| {
+        let is_alike = |other: &&Jump| {
+            (0.5..2.0).contains(&(observed.change(other.first) / observed.change(jump.first)))
+        };
+        is_regular(&jumps.iter().filter(is_alike).map(|other| times[other.first]).collect::<Vec<_>>())
     };
-    let jumps_recur = is_regular(&shifts(true)) || is_regular(&shifts(false));
-    for &Jump { first, kind } in jumps.iter().filter(|_| !jumps_recur) {
+    for &Jump { first, kind } in jumps.iter().filter(|jump| jump.kind == Kind::Growth || !recurs(jump)) {
         let (time, change) = (times[first], observed.change(first));
         let is_like = |time: f64| {
             let other = given.get(time.round() as usize).filter(|_| time >= 0.0);
