@@ -77,8 +77,10 @@ def _weekmask(days: Ticks, offset: Any) -> str:
         return "".join(map(str, offset.calendar.weekmask.astype(int)))
     seen = "".join(str(int(weekday in (days + 3) % 7)) for weekday in range(7))
     is_shown = np.ptp(days) >= EVIDENCE[seen != WORKING_WEEK] and seen.count("1") > 1
-    # Days that are merely sparse show no closed ones.
-    is_shown &= len(days) >= FILLED * seen.count("1") * np.ptp(days) / 7
+    if is_shown:
+        # Days that are merely sparse show no closed ones: most must be the usual number of open days apart.
+        gaps = np.diff(np.busday_count("1970-01-01", days.view("M8[D]"), seen))
+        is_shown = len(gaps) * _commonest(gaps) >= FILLED * gaps.sum()
     return seen if is_shown else WORKING_WEEK if isinstance(offset, pd.offsets.BusinessHour) else "1111111"
 
 

@@ -35,7 +35,8 @@ def locate(
             )
         known = infer(evidence)
         positions, is_held = known.positions(evidence)
-        is_sure = len(evidence) >= FEW and is_held.sum() >= FILLED * max(np.ptp(positions) + 1, len(evidence))
+        slots = max(int(np.ptp(positions)) + 1, len(evidence))
+        is_sure = len(evidence) >= FEW and is_held.sum() >= FILLED * slots
         if not is_sure and (others := usual()) and (found := others.positions(evidence))[1].all():
             known = others.starting_at(found[0][0])
         elif len(evidence) >= FEW and is_held.mean() < 0.5:
@@ -53,7 +54,7 @@ def _is_plain(index: Any) -> bool:
 
 def place(known: Timeline | None, seen: int, index: Any) -> tuple[Timeline, Ticks]:
     """`locate` for an index, every label of which must be a new step."""
-    if _is_plain(index) or (stamps := stamps_of(index, known and known.family)) is None:
+    if _is_plain(index) or (stamps := stamps_of(index, known.family if known else None)) is None:
         return known or Timeline("number", step=1), np.arange(len(index))
     for row in np.flatnonzero(stamps.ticks == MISSING)[:1]:
         raise ValueError(f"the index has no label at row {row} that is a time")

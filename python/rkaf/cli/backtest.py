@@ -37,8 +37,8 @@ def run(options: argparse.Namespace) -> None:
         origins=options.origins,
         progress=options.progress,
     )
-    series.check_used(session, rows, result.rows["status"])
     session.fleet = result.model
+    series.check_used(session, rows, result.rows["status"])
     session.save()
     if options.plot:
         result.plot().savefig(options.plot, dpi=100)

@@ -32,6 +32,8 @@ def read(options: argparse.Namespace) -> tuple[Session, Any]:
             )
         if options.empty_rows == "gap":
             rows = rows.reindex(rows.index.union(table.empty_lines)).assign(**{session.names["key"]: 0})
+    if not options.time and len(table.frame.columns) > 1 + bool(options.key) + len(columns.features):
+        common.tell("No column looks like a time, so the rows are taken as they come; --time names one.")
     return session, session.counted(session.without_learned(rows))
 
 

@@ -89,13 +89,6 @@ class Session:
             unused := [name for name in table.frame.columns if name not in (*taken, *inputs)]
         ):
             tell(f"Not used: {', '.join(map(repr, unused))}.")
-        if (
-            time is None
-            and self.is_forecasting
-            and not self.options.time
-            and len(table.frame.columns) > len(taken) + (not wanted)
-        ):
-            tell("No column looks like a time, so the rows are taken as they come; --time names one.")
         table.usual_decimal_mark()
         # A model keeps the spelling that it first learned.
         spellings = {
