@@ -1,8 +1,6 @@
 """What the commands that read a file share: their options for input, output and saved models."""
 
 import argparse
-import csv
-import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,9 +12,6 @@ from .._progress import optional
 
 if TYPE_CHECKING:
     from .table import Table
-
-# What a spreadsheet takes for the start of a formula.
-FORMULA = r"[=+\-@\t\r]"
 
 
 def add_arguments(parser: argparse.ArgumentParser, may_resume: bool = True) -> None:
@@ -82,23 +77,7 @@ def add_stream_arguments(parser: argparse.ArgumentParser, may_be_live: bool = Tr
 
 
 def write_csv(table: Any, target: Any, header: bool = True) -> None:
-    """Write to a file, or for None or - to standard output. Text is quoted, and a spreadsheet runs none of
-    it."""
-    texts = [name for name in table.columns if table[name].dtype.kind == "O" and name != "status"]
-
-    def harmless(cells: Any) -> Any:
-        return cells.mask(cells.astype(str).str.match(FORMULA), "'" + cells.astype(str))
-
-    table = table.assign(**{name: harmless(table[name]) for name in texts})
-    table = table.rename(columns=lambda name: "'" * bool(re.match(FORMULA, name)) + name)
-    quoting = csv.QUOTE_NONNUMERIC if texts else csv.QUOTE_MINIMAL
-    table.to_csv(
-        sys.stdout if target in (None, "-") else target,
-        index=False,
-        header=header,
-        quoting=quoting,
-        lineterminator="\n",
-    )
+    module("writing").write_csv(table, sys.stdout if target in (None, "-") else target, header)
 
 
 def tell(message: str) -> None:
