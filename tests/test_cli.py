@@ -193,7 +193,10 @@ MONTHS = pd.date_range("1960-01-01", periods=192, freq="MS")
 @pytest.mark.parametrize(
     ("times", "following"),
     [
-        *((MONTHS.strftime(form), "1976-01-01") for form in ("%Y%m", "%b %Y", "%b-%y", "%Y-%m", "%m/%Y")),
+        *(
+            (MONTHS.strftime(form), "1976-01-01")
+            for form in ("%Y%m", "%b %Y", "%b-%y", "%Y-%m", "%m/%Y", "%m.%Y")
+        ),
         *(
             (MONTHS[::3].to_period("Q").strftime(form), "1976-01-01")
             for form in ("%Y-Q%q", "%YQ%q", "Q%q %Y")
@@ -341,3 +344,39 @@ def test_resuming_remembers_how_numbers_and_dates_are_written(rkaf):
     _, out, err = rkaf("day\ty\n01/02/2026\t1.234\n02/02/2026\t1.235\n", "--resume", "model")
     time, value, *_ = out.splitlines()[1].split(",")
     assert (time, float(value)) == ("2026-02-03", pytest.approx(1234.5, abs=2)), err
+
+
+def test_a_resumed_series_goes_on_after_a_pause(rkaf):
+    assert rkaf("".join(LINES[:6]), "--column", "Sales", "--save", "model")[0] == 0
+    for line in LINES[50:52]:
+        status, out, _ = rkaf(LINES[0] + line, "--resume", "model", "--save", "model")
+    assert (status, out.splitlines()[1][:10]) == (0, LINES[52][:10])
+
+
+def test_a_file_without_times_may_be_resumed_unchanged(rkaf):
+    content = FRAME.Sales.to_csv(index=False)
+    assert rkaf(content, "--save", "model")[:2] == rkaf(content, "--resume", "model")[:2]
+
+
+@pytest.mark.parametrize("shop", ["Market 1", "10.0.0.1", "1.2.3", "Total"])
+def test_a_name_is_no_date_and_no_total(rkaf, shop):
+    content = pd.DataFrame({"shop": shop, "Date": DAYS, "Sales": FRAME.Sales.to_numpy()}).to_csv(index=False)
+    assert rkaf(content, "--column", "Sales")[:2] == rkaf(CLEAN, "--column", "Sales")[:2]
+
+
+def test_live_lines_with_seconds_since_1970_are_learned_once(rkaf):
+    content = "time,status,score\n" + "".join(f"{1_700_000_000 + 60 * i},{i % 3},{i}e-17\n" for i in range(9))
+    for option, status in (("--save", "learned"), ("--resume", "late")):
+        out = rkaf(content, "--live", "--json", "--target", "score", option, "model", command="learn")[1]
+        rows = [json.loads(line) for line in out.splitlines()]
+        assert [(row["status"], row["value"]) for row in rows] == [
+            (status, float(f"{i}e-17")) for i in range(9)
+        ]
+
+
+def test_live_lines_that_cannot_be_read_do_not_stop_the_others(rkaf):
+    lines = [b"id,at,y", b"a,2025-01-01 23:00,1", b"a,2025-01-01 23:30,\xb0", b'"a', b'b",2025-01-01 23:30,1']
+    status, out, _ = rkaf(b"\n".join([*lines, b"a,2025-01-02 00:00,2\n"]), "--live", "--key", "id")
+    result = pd.read_csv(io.StringIO(out))
+    assert (status, result.status.tolist()) == (0, ["learned", *["invalid"] * 3, "learned"])
+    assert result.time.dropna().tolist() == ["2025-01-01 23:00:00", "2025-01-02 00:00:00"]

@@ -232,6 +232,47 @@ def test_the_first_rows_do_not_fix_the_steps(times, steps):
     assert fleet[1].n_samples_seen_ == steps
 
 
+def hours_between(first, last, days, start="2025-01-06"):
+    hours = pd.date_range(start, periods=24 * days, freq="h")
+    return hours[(hours.hour >= first) & (hours.hour <= last)]
+
+
+OFFICE = hours_between(9, 16, 42)
+
+
+@pytest.mark.parametrize(
+    ("times", "piece"),
+    [
+        (OFFICE[OFFICE.day_of_week < 5], 8),
+        (hours_between(8, 21, 7).append(hours_between(0, 23, 13, "2025-01-13")), 24),
+        (hours_between(8, 21, 7).append(hours_between(0, 23, 4, "2025-01-13")), 1),
+        (
+            pd.date_range("2025-01-06", periods=100, freq="B").append(
+                pd.date_range("2025-05-26", periods=50)
+            ),
+            3,
+        ),
+        (HOURS[:100].append(pd.date_range(HOURS[100], periods=96, freq="30min")), 48),
+        (pd.date_range("2025-02-01", periods=300, freq="6h").tz_localize("Europe/Berlin"), 4),
+        ([100 * (2020 + month // 12) + month % 12 + 1 for month in range(30)], 7),
+    ],
+    ids=["closed", "opened", "opened by the row", "weekends", "finer", "wall clock", "months"],
+)
+def test_a_key_learned_in_pieces_finds_the_steps_of_the_whole(times, piece):
+    table = pd.DataFrame({"id": 1, "at": times, "y": np.sin(np.arange(len(times)))})
+    whole, fleet = forecasters(), forecasters()
+    whole.learn(table, **NAMES)
+    for start in range(0, len(table), piece):
+        assert set(fleet.learn(table[start : start + piece], **NAMES).status) == {"learned"}
+    pd.testing.assert_frame_equal(fleet.forecast(30), whole.forecast(30))
+
+
+def test_one_mistyped_year_does_not_bear_out_a_later_one():
+    times = HOURS[:12].to_series()
+    times.iloc[[4, 8]] += pd.Timedelta(days=365)
+    assert row_by_row(times.to_numpy())[1] == ["learned"] * 4 + (["invalid"] + ["learned"] * 3) * 2
+
+
 def test_a_lone_jump_needs_a_second_row():
     year = pd.Timedelta(days=365)
     assert (

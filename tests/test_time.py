@@ -128,3 +128,10 @@ def test_pandas_missing_values_are_gaps():
     forecaster = quick().fit(pd.array([1, 2, None, 4], dtype="Int64"))
     forecaster.update(pd.NA)
     assert forecaster.to_bytes() == quick().fit([1, 2, np.nan, 4, np.nan]).to_bytes()
+
+
+@pytest.mark.parametrize("freq", ["4h", "6h", "12h"])
+def test_a_few_readings_a_day_keep_to_the_wall_clock_or_to_fixed_steps(freq):
+    wall = pd.date_range("2025-01-01", "2025-04-10", freq=freq).tz_localize("Europe/Berlin")
+    check_that_it_goes_on(wall)
+    check_that_it_goes_on(pd.date_range(wall[0], periods=len(wall), freq=freq))

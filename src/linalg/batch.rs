@@ -114,9 +114,10 @@ impl Gram {
         let unknowns = ridge.len();
         let mut lower = self.sums.submatrix(0, 0, unknowns, unknowns).to_owned();
         ridge.iter().enumerate().for_each(|(k, ridge)| lower[(k, k)] += self.rows * ridge);
-        let sides =
-            (unknowns..self.width()).flat_map(|side| (0..unknowns).map(move |k| self.sums[(side, k)]));
-        let mut solution: Vec<_> = sides.collect();
+        let mut solution = Vec::with_capacity((self.width() - unknowns) * unknowns);
+        for side in unknowns..self.width() {
+            solution.extend(self.sums.row(side).iter().take(unknowns));
+        }
         solution.iter_mut().zip(slopes).for_each(|(side, slope)| *side -= self.rows * slope);
 
         let mut memory =

@@ -39,9 +39,14 @@ pub(super) fn spread_out(points: &[Vec<f64>], count: usize) -> Vec<usize> {
         && chosen.len() < count
     {
         squares.fill(0.0);
-        for axis in points {
-            squares.iter_mut().zip(axis).for_each(|(square, value)| *square += (value - axis[last]).powi(2));
-        }
+        dispatch!(|_simd| {
+            for axis in points {
+                let center = axis[last];
+                for (square, value) in squares.iter_mut().zip(axis) {
+                    *square += (value - center) * (value - center);
+                }
+            }
+        });
         let mut favourite = (0.0, 0);
         for (index, (nearest, square)) in nearest.iter_mut().zip(&squares).enumerate() {
             *nearest = nearest.min(*square);

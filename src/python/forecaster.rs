@@ -1,5 +1,7 @@
 //! The native forecaster.
 
+use std::iter::once;
+
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -7,7 +9,7 @@ use pyo3::types::PyBytes;
 
 use super::model::{Model, Series, Table, fill};
 use super::shared::{Shared, pass};
-use crate::models::forecast::{Report, Settings, check_series};
+use crate::models::forecast::{History, Report, Settings, State, check_series};
 use crate::{Calendar, Labelled, Labels};
 
 /// A forecast of up to so many steps is brief.
@@ -108,6 +110,19 @@ impl Forecaster {
     fn anomalies<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
         let positions: Vec<_> = self.0.lock(py).model.anomalies().map(|position| position as i64).collect();
         positions.into_pyarray(py)
+    }
+
+    /// The position of the first step that the next fit will take, and from there on each value with its inputs.
+    /// There are none if the forecaster has learned more than they show.
+    fn history<'py>(&self, py: Python<'py>) -> (u64, Series<'py>) {
+        let model = &self.0.lock(py).model;
+        let Some(State::Automatic(state)) = model.state.as_deref() else {
+            return (0, Vec::new().into_pyarray(py));
+        };
+        let History { start, values, .. } = &state.history;
+        let rows =
+            values.iter().enumerate().flat_map(|(step, value)| once(value).chain(state.history.row(step)));
+        (*start, PyArray1::from_iter(py, rows.copied()))
     }
 
     fn labels(&self, py: Python) -> String {

@@ -283,6 +283,8 @@ def forecast(fleet: Fleet, steps: int, level: Any, exog: Any, progress: bool) ->
             raise ValueError(problem)
         warnings.warn(f"{problem}. They are not forecast", stacklevel=3)
     first, *others = parts = [found[key] for key in keys]
+    if taken := {layout.key, layout.time} & set(first) - {""}:
+        raise ValueError(f"the forecast has a column {taken.pop()!r} of its own; rename the table's")
     table = {
         layout.key: pd.Index(keys).repeat(steps),
         layout.time: first[""].append([part[""] for part in others]),

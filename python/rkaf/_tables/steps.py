@@ -8,15 +8,16 @@ import numpy as np
 
 from .._arrays import Array, Floats
 from .._native import MAX_STEPS
+from .._time.inference import SAVED
 from .._time.placing import locate, most_missing
-from .._time.stamps import DAY, Mask, Stamps, Ticks, stamps_of
+from .._time.stamps import DAY, HOUR, Mask, Stamps, Ticks, stamps_of
 from .._time.timeline import Timeline
 from ..forecaster import GUESS, ROUGH, Forecaster, Times, carried_forward
 from .rows import DIVERGED, GAP, INVALID, LATE, LEARNED, RESULTS, past_divergence
 
 # A forecaster with more new steps than this is catching up, and leaves out fits on the way as `fit` does.
 CATCHING_UP = 512
-# Up to so many rows, it keeps them, and starts again from them if its steps turn out to be others.
+# Up to so many rows, it keeps their exact times, to learn them again if its steps turn out to be others.
 YOUNG = 64
 # A lone time is taken as mistyped if it is so many steps beyond at least so many others, and either this many
 # times their span or about a year.
@@ -24,6 +25,8 @@ STRAY_STEPS, STRAY_AMONG, STRAY_SPANS = 10, 3, 3
 NEARLY_A_YEAR = 360 * DAY
 
 Usual = Callable[[], Timeline | None]
+# What `locate` gives.
+Places = tuple[Timeline, Ticks, Mask]
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ def _strays(model: Forecaster, stamps: Stamps, labels: dict[str, Any]) -> Mask:
     known = timeline and timeline.step and stamps_of(timeline.labels([0, seen - 1]), timeline.family)
     ends = known.ticks.tolist() if known and known.family == stamps.family else []
     first, end = 0, len(ticks)
+    if ends and ((stamps.ticks > ends[1]) & (stamps.ticks < labels.get("stray", ends[1]))).any():
+        del labels["stray"]  # the series has gone on where it was
     while others := [*ends, *ticks[first : end - 1][:1], *ticks[first : end - 1][-1:]] if end > first else []:
         gap, count = ticks[end - 1] - max(others), seen * bool(ends) + end - first - 1
         is_borne_out = 0 < ticks[end - 1] - labels.get("stray", ticks[end - 1]) < gap / 2
@@ -80,8 +85,45 @@ def _statuses(offsets: Ticks, is_held: Mask, targets: Floats) -> Array:
     return status
 
 
+def _is_in_doubt(seen: int, stamps: Stamps, places: Places) -> bool:
+    """Whether a time is off the steps, or an hour off as after a clock change; or whether the series has
+    doubled in length, and so may show days or hours that are closed."""
+    timeline, offsets, is_held = places
+    if not (offsets >= 0).any():
+        return False
+    is_shifted = (
+        timeline.zone
+        and timeline.unit == "instant"
+        and (stamps.ticks[-1] - timeline.origin) % timeline.step in (HOUR, timeline.step - HOUR)
+    )
+    has_doubled = (seen + int(offsets[-1]) + 1).bit_length() > seen.bit_length()
+    return bool(is_shifted or has_doubled or not is_held.all())
+
+
+def _remembered(model: Forecaster, timeline: Timeline, width: int) -> tuple[Ticks, Floats]:
+    """The times and rows of the values that all its forecasts follow from."""
+    start, values = model._core.history()
+    rows = values.reshape(-1, 1 + (model._model.n_exog() or 0))
+    steps = np.flatnonzero(~np.isnan(rows[:, 0]))
+    if rows.shape[1] == width and (stamps := stamps_of(timeline.labels(start + steps), timeline.family)):
+        return stamps.ticks, rows[steps]
+    return np.zeros(0, np.int64), np.zeros((0, width))
+
+
+def _is_better(anew: Places, known: Places, remembered: int) -> bool:
+    """Whether a grid is worth a new start: it loses no value, and holds more or knows the opening hours."""
+    (grid, offsets, is_held), (old_grid, old_offsets, was_held) = anew, known
+    if not is_held[:remembered].all() or np.ptp(offsets) >= most_missing(len(offsets)):
+        return False
+    if is_held.sum() != was_held.sum():
+        return bool(is_held.sum() > was_held.sum())
+    share = 1 if old_grid.unit == "instant" else 1 - SAVED
+    return grid.unit == "weekday" and bool(np.ptp(offsets) <= share * np.ptp(old_offsets))
+
+
 def arrange(model: Forecaster, stamps: Stamps, values: Floats, usual: Usual = lambda: None) -> Steps:
-    """For usable rows in the order of time. A young model may be reset, to learn its first rows again."""
+    """For usable rows in the order of time. The model is reset, to learn its rows again, if their steps turn
+    out to be others."""
     labels, known, seen = model._labels(), model._timeline(), model.n_samples_seen_
     status = np.full(len(values), INVALID)
     rows = np.flatnonzero(~_strays(model, stamps, labels))
@@ -89,20 +131,24 @@ def arrange(model: Forecaster, stamps: Stamps, values: Floats, usual: Usual = la
     is_young = early["steps"] == seen and (known is None or known.family == stamps.family)
     old_ticks = np.array(early["ticks"] if is_young else [], np.int64)
     old_values = np.reshape(early["rows"] if is_young else [], (len(old_ticks), values.shape[1]))
+    places = None if is_young else locate(known, seen, stamps[rows], usual)
+    if places and known and known.step and _is_in_doubt(seen, stamps[rows], places):
+        old_ticks, old_values = _remembered(model, known, values.shape[1])
     if len(old_ticks):
         is_old = stamps.ticks[rows] <= old_ticks[-1]
         status[rows[is_old]], rows = LATE, rows[~is_old]
-    stamps, values = (
-        replace(stamps, ticks=np.r_[old_ticks, stamps.ticks[rows]]),
-        np.r_[old_values, values[rows]],
-    )
+    stamps = replace(stamps, ticks=np.r_[old_ticks, stamps.ticks[rows]])
+    values = np.r_[old_values, values[rows]]
 
-    timeline, offsets, is_held = locate(known, seen, stamps, usual)
+    if len(old_ticks) or not places:
+        places = locate(known, seen, stamps, usual)
     if len(old_ticks):
         anew = locate(None, 0, stamps, usual)
-        if anew[0] != known and anew[2].sum() >= is_held.sum():
+        is_other = anew[0] != known and anew[2].sum() >= places[2].sum()
+        if is_other and (is_young or _is_better(anew, places, len(old_ticks))):
             model.reset()
-            timeline, offsets, is_held = anew
+            places = anew
+    timeline, offsets, is_held = places
     found = _statuses(offsets, is_held, values[:, 0])
     status[rows] = found[len(old_ticks) :]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .stamps import DAY, HOUR, SECOND, Stamps, Ticks, stamps_of
-from .timeline import JITTER, WORKING_WEEK, Timeline
+from .timeline import FEW_A_DAY, JITTER, WORKING_WEEK, Timeline
 
 # A grid must hold this share of the times, so that one stray cannot make it finer.
 HELD = 0.95
@@ -141,10 +141,13 @@ def infer(stamps: Stamps) -> Timeline:
         walls = [grid for unit in units for grid in _stepped(unit, stamps)]
         grids = [*walls, *grids]
 
+    has_clock_change = bool(np.ptp(blank.wall(stamps.ticks) - stamps.ticks))
+
     def cost(grid: Timeline) -> float:
         positions, is_held = grid.positions(stamps)
         is_good = len(np.unique(positions[is_held])) >= HELD * len(stamps)
-        return float(np.ptp(positions)) / (1 - SAVED if grid.hours else 1) if is_good else np.inf
+        is_plain = not grid.hours or (has_clock_change and len(grid.hours) <= FEW_A_DAY)
+        return float(np.ptp(positions)) / (1 if is_plain else 1 - SAVED) if is_good else np.inf
 
     # Of equal grids the first wins, and the wall clock's come first.
     best = min(grids, key=cost)

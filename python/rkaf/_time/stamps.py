@@ -90,11 +90,11 @@ def compact_times(index: Any) -> Any:
 
 
 def _is_compact(index: Any, family: str | None) -> bool:
-    """Whether whole numbers are dates. A few of six digits may as well be a count."""
+    """Whether whole numbers are dates. A few from 200001 on are likelier a count."""
     if index.dtype.kind not in "iu" or family not in (None, "instant") or not index.notna().any():
         return False
     ends = pd.Index([index.min(), index.max()]).astype(str)
-    is_told = family == "instant" or len(ends[0]) > 6 or ends[0][:4] != ends[1][:4]
+    is_told = family == "instant" or len(ends[0]) > 6 or ends[1][2:4] != "00"
     return bool(is_told and ends.str.fullmatch(COMPACT).all() and compact_times(index.dropna()).notna().all())
 
 

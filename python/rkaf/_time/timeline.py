@@ -12,6 +12,8 @@ from .stamps import DAY, HOUR, Mask, Stamps, Ticks
 WALL_UNITS = ("day", "weekday", "month", "offset")
 # A time may be off its step by one part in so many of a step, and a date by at most an hour.
 JITTER = 10
+# Up to so many readings a day may follow the wall clock.
+FEW_A_DAY = 8
 WORKING_WEEK = "1111100"
 
 
@@ -115,8 +117,7 @@ class Timeline:
         (ticks, has_tick), step = self.ticks(stamps), self.step or 1
         tolerance = 0 if self.unit in (*WALL_UNITS, "period") else step // JITTER
         if self.unit == "instant":
-            # A few readings a day may follow the wall clock.
-            tolerance = HOUR if self.zone and step >= 3 * HOUR else min(tolerance, HOUR)
+            tolerance = HOUR if self.zone and step * FEW_A_DAY >= DAY else min(tolerance, HOUR)
         positions, rest = np.divmod(ticks - self.origin + tolerance, step)
         return positions, has_tick & (rest <= 2 * tolerance)
 

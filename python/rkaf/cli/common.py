@@ -76,8 +76,9 @@ def add_stream_arguments(parser: argparse.ArgumentParser, may_be_live: bool = Tr
         )
 
 
-def write_csv(table: Any, target: Any, header: bool = True) -> None:
-    module("writing").write_csv(table, sys.stdout if target in (None, "-") else target, header)
+def write_csv(table: Any, target: Any, has_text: bool = False, header: bool = True) -> None:
+    """To a file, or for None or - to standard output. It `has_text` if some cells are the user's."""
+    module("writing").write_csv(table, sys.stdout if target in (None, "-") else target, has_text, header)
 
 
 def tell(message: str) -> None:

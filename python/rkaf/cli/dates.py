@@ -10,9 +10,13 @@ from .._time.stamps import COMPACT, compact_times, iso_times
 
 QUARTER = r"(\d{4})[- /]?q([1-4])|q([1-4])[- /]?(\d{4})"
 WEEK = r"(\d{4})-?w(\d\d?)"
+MONTH = (
+    "jan(?:uary?)?|feb(?:ruary?)?|mar(?:ch)?|apr(?:il)?|may|jun[ei]?|jul[yi]?|aug(?:ust)?|sep(?:t|tember)?"
+    "|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
 DATE = (
-    r"\d{4}[-/]\d{1,2}(?:$|[-/]\d)|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}/\d{4}$"
-    rf"|.*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/ .,]+\d|(?:{QUARTER}|{WEEK})$"
+    r"\d{4}[-/]\d{1,2}(?:$|[-/]\d)|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:$|[^.\d])|\d{1,2}/\d{4}$"
+    rf"|(?:.*[^a-z])?(?:{MONTH})[-/ .,]+\d|(?:{QUARTER}|{WEEK})$"
 )
 YEAR_FIRST = [f"%y{s}%m{s}%d{time}" for s in "/.-" for time in ("", " %H:%M", " %H:%M:%S")]
 # A year of two digits is at most so many years ahead.
@@ -80,7 +84,7 @@ def _forms(cells: Any, order: str | None) -> list[str]:
         has_order = form.startswith(("%m", "%d/%m", "%d-%m", "%d.%m")) and "%d" in form
         return not has_order or order in (None, "mdy" if form[1] == "m" else "dmy")
 
-    months = ["%b-%y", "%b %y", "%b-%Y", "%b %Y", "%B %Y", "%m/%Y"]
+    months = ["%b-%y", "%b %y", "%b-%Y", "%b %Y", "%B %Y", "%m/%Y", "%m.%Y"]
     return [form for form in forms if is_allowed(form) and "%Y%m" not in form] + months
 
 

@@ -80,7 +80,7 @@ def run(options: argparse.Namespace) -> None:
         model = session.fleet[next(iter(session.fleet))]
         periods = " and ".join(f"{period:.4g}" for period in model.periods_)
         tell(f"Periods: {periods or 'none'}. Anomalies: {len(model.anomalies_)}.")
-    common.write_csv(presented(session, result), options.output)
+    common.write_csv(presented(session, result), options.output, bool(options.key))
 
 
 def future_of(session: Session, rows: Any) -> Any:
@@ -99,7 +99,7 @@ def learn(session: Session, rows: Any, steps: int) -> Any:
         or options.resume
         or min(values.iloc[: len(values) // 2].count(), values.iloc[len(values) // 2 :].count()) < LEAST
     ):
-        return session.fleet.learn(rows, **names, progress=options.progress)["status"]
+        return session.learn(rows, progress=options.progress)["status"]
     result = backtest(
         session.fleet,
         rows,

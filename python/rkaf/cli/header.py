@@ -85,7 +85,8 @@ def find_rows(grid: Any) -> tuple[Any, list[int]]:
         raise ValueError("the file is empty")
     first, valued = _first_row(lines)
     rows = lines.loc[first:]
-    if rows.iloc[-1].str.fullmatch(r"(?:grand )?(?:totals?|sum|mean|average):?", case=False).any():
+    is_total = rows.iloc[-1].str.fullmatch(r"(?:grand )?(?:totals?|sum|mean|average):?", case=False)
+    if is_total.any() and not dates.looks_dated(rows.iloc[-1]).any():
         raise ValueError(f"line {rows.index[-1]} looks like a total and not an observation; remove it")
     empty = grid.index[~is_filled & (grid.index > first) & (grid.index < rows.index[-1])]
     return named(rows, _names(lines.loc[: first - 1], valued)), empty.tolist()

@@ -5,7 +5,7 @@ The error over the second half, beside the last value and a linear model, goes t
 """
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from .. import RLS, AutoFilter, Fleet
 from ..forecaster import LEVEL
 from . import common
 from .common import tell
-
-if TYPE_CHECKING:
-    from .session import Session
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,26 +35,28 @@ def run(options: argparse.Namespace) -> None:
     columns = session.choose(table, options.target, options.features)
     rows = session.rows_of(table)
     rows = session.counted(session.without_learned(rows)) if columns.time is None else rows
-    result = session.fleet.learn(rows, **session.names, progress=options.progress)
-    result = result.sort_values(session.names["time"], kind="stable")
+    result = session.learn(rows, progress=options.progress).sort_values("time", kind="stable")
     if len(result) and (result["status"] == "invalid").all():
         raise ValueError("no row has a number in every column; choose the columns with --features")
     session.report(result["status"])
     session.save()
-    compare(session, result[result["status"] == "learned"])
+    learned = result[result["status"] == "learned"]
+    compare(learned, rows.loc[learned.index, session.names["features"]])
     if options.output:
-        written = result[[*[session.names["key"]] * bool(options.key), session.names["target"], "prediction"]]
-        written = written.set_axis([*written.columns[:-2], "target", "prediction"], axis=1)
-        common.write_csv(written.reset_index(names="line", allow_duplicates=True), options.output)
+        written = result[[*["key"] * bool(options.key), "value", "prediction"]]
+        written = written.set_axis([*[columns.key] * bool(options.key), "target", "prediction"], axis=1)
+        common.write_csv(
+            written.reset_index(names="line", allow_duplicates=True), options.output, bool(options.key)
+        )
 
 
-def compare(session: Session, learned: Any) -> None:
+def compare(learned: Any, features: Any) -> None:
     """Says how the model did on the second half of the rows, beside the last value and a linear model."""
-    keys, y, half = learned[session.names["key"]], learned[session.names["target"]], len(learned) // 2
-    tell(f"Learned from {len(y)} rows of {len(session.names['features'])} features.")
+    keys, y, half = learned["key"], learned["value"], len(learned) // 2
+    tell(f"Learned from {len(y)} rows of {features.shape[1]} features.")
     if not half:
         return
-    X = learned[session.names["features"]].select_dtypes("number")
+    X = features.select_dtypes("number")
     scaled = (X - X.iloc[: half + 1].mean()) / X.iloc[: half + 1].std(ddof=0).replace(0, 1)
     first = y.groupby(keys).transform("first")
     linear = first + Fleet(RLS(forgetting=1.0)).run(keys, np.c_[scaled, np.ones(len(y))], y - first)

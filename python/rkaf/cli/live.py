@@ -46,7 +46,7 @@ def _batches(descriptor: int, encoding: str, stop: threading.Event) -> Iterator[
         chunks.put(b"")
 
     threading.Thread(target=pump, daemon=True).start()
-    decoder, rest = codecs.getincrementaldecoder(encoding)(), ""
+    decoder, rest = codecs.getincrementaldecoder(encoding)("replace"), ""
     while True:
         try:
             chunk = chunks.get(timeout=TICK)
@@ -69,8 +69,14 @@ class Stream:
         self.separator, width = grid.dialect(head)
         self.names = grid.cut(head, self.separator, width).iloc[0, :-1].tolist()
         self.context: list[Line] = []
+        self.is_in_quotes = False
 
     def _rows(self, lines: list[Line]) -> Any:
+        for number, text in lines:
+            if "\N{REPLACEMENT CHARACTER}" in text:
+                raise ValueError(f"line {number}: it is not {self.session.options.encoding}; see --encoding")
+            if self.is_in_quotes and text.count('"') % 2:
+                raise ValueError(f"line {number}: it closes a quote from an earlier line")
         numbers, texts = zip(*self.context, *lines)
         cells = grid.cut("\n".join(texts), self.separator, len(self.names))
         if len(cells) != len(texts):
@@ -95,28 +101,32 @@ class Stream:
             self.session.choose(table, self.target, options.features)
         except ValueError as error:
             raise Doubt(error) from None
+        if self.session.columns.time is None and options.save and not options.time:
+            tell("No column looks like a time, so lines sent again are learned again; --time names one.")
 
     def take(self, lines: list[Line]) -> Iterator[Any]:
         """Tables of results. A line that cannot be read is named, and the others go on."""
         try:
             rows = self._rows(lines)
-            result = self.session.fleet.learn(rows, **self.session.names, level=self.level)
+            result = self.session.learn(rows, self.level)
         except ValueError as error:
             # With nothing learned, or in doubt, every later line would fail alike.
             if isinstance(error, Doubt) or (not self.context and not str(error).startswith("line")):
                 raise
             if len(lines) == 1:
+                self.is_in_quotes ^= bool(lines[0][1].count('"') % 2)
                 tell(f"Passing over line {lines[0][0]}: {str(error).removeprefix(f'line {lines[0][0]}: ')}.")
                 yield pd.DataFrame({"line": [lines[0][0]], "status": "invalid"})
                 return
             yield from self.take(lines[: len(lines) // 2])
             yield from self.take(lines[len(lines) // 2 :])
             return
-        self.context, names = (self.context + lines)[-CONTEXT:], self.session.names
+        self.context = (self.context + lines)[-CONTEXT:]
         if layout := layout_of(self.session.fleet):
             self.session.options.habits["family"] = layout.family
-        roles = {names["key"]: "key", names["time"]: "time", names["target"]: "value"}
-        yield result.drop(columns=names["features"]).rename(columns=roles).assign(line=rows.index)
+        # The same form for every time, whichever rows come together.
+        times = result["time"].map(str) if result["time"].dtype.kind == "M" else result["time"]
+        yield result.assign(line=rows.index, time=times)
 
 
 def run(options: argparse.Namespace, default: Forecaster | Filter, target: str | None, level: float) -> None:
@@ -160,11 +170,9 @@ def run(options: argparse.Namespace, default: Forecaster | Filter, target: str |
                 stream = Stream(session, target, level, lines.pop(0)[1])
             for result in stream.take(lines) if stream and lines else ():
                 if options.json:
-                    result.reindex(columns=columns).to_json(
-                        out, orient="records", lines=True, date_format="iso", double_precision=15
-                    )
+                    common.module("writing").write_json(result.reindex(columns=columns), out)
                 else:
-                    common.write_csv(result.reindex(columns=columns), out, header=False)
+                    common.write_csv(result.reindex(columns=columns), out, bool(options.key), header=False)
                 out.flush()
             if time.monotonic() >= saved_at + options.save_every:
                 session.save()

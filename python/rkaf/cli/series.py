@@ -66,8 +66,8 @@ def _check_one_series(table: Table, times: Any) -> None:
 
 
 def check_used(session: Session, rows: Any, status: Any) -> None:
-    """One series must have all its rows on its steps. Among several, the others go on."""
-    for line in status.index[status == "invalid"][: not session.options.key]:
+    """One new series must have all its rows on its steps. Otherwise the other rows go on."""
+    for line in status.index[status == "invalid"][: not (session.options.key or session.options.resume)]:
         raise ValueError(
             f"line {line}: {rows[session.names['time']][line]} is off the series' steps, or far out"
         )

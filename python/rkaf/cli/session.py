@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from .. import Fleet, Forecaster, _labels, load
-from .._tables.keyed import layout_of, learned_names, model_of
+from .._tables.keyed import Batch, layout_of, learned_names, model_of
+from .._tables.layout import frame_of
 from .._time.stamps import MISSING
 from ..filters.base import Filter
 from .common import tell
@@ -20,7 +21,7 @@ from .table import Table
 ONLY_KEY = 0
 CAUSES = {
     "late": "that the model has already seen, or whose time it has passed",
-    "invalid": "with an empty cell or a time off the series' steps",
+    "invalid": "with an empty cell, or a time off the series' steps or far out",
     "diverged": "on which the model diverged",
 }
 
@@ -58,6 +59,8 @@ class Session:
         _labels.check(model._model.labels())
         self.notes = _labels.parse(model._model.labels())
         self.fleet: Fleet = model if options.key else Fleet(model)
+        if not options.key and model.n_samples_seen_:
+            self.fleet[ONLY_KEY] = model
         if not options.key and "table" in self.notes:
             self.fleet._model.set_labels(json.dumps({"table": self.notes["table"]}))
             time, checksums = self.notes.get("last", [MISSING, []])
@@ -159,6 +162,13 @@ class Session:
             parts.append(pd.Series(steps, lines))
         return rows.assign(**{self.names["time"]: pd.concat(parts) if parts else 0})
 
+    def learn(self, rows: Any, level: float | None = None, progress: bool = False) -> Any:
+        """Each row's `key`, `time` and `value`, and its results, whatever the file's columns are called."""
+        batch = Batch.read(self.fleet, rows, **self.names)
+        shown = rows[[self.names[role] for role in ("key", "time", "target")]]
+        batch.frame = frame_of(shown.set_axis(["key", "time", "value"], axis=1))
+        return batch.learn(level, progress)
+
     def report(self, status: Any) -> None:
         """Says which rows were not used, or may have gone to the wrong series."""
         self._report_lookalikes()
@@ -177,7 +187,7 @@ class Session:
         if not self.options.save:
             return
         model = self.fleet if self.options.key else model_of(self.fleet, ONLY_KEY)
-        notes = self.notes | _labels.parse(model._model.labels()) | {"rows": self.notes.get("rows", [0, ""])}
+        notes = _labels.parse(model._model.labels()) | {"rows": self.notes.get("rows", [0, ""])}
         if layout := layout_of(self.fleet):
             notes |= {"table": asdict(layout), "habits": self.options.habits}
             notes["last"] = [part[0] for part in self.fleet._model.last_rows([ONLY_KEY])]

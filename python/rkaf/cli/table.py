@@ -29,6 +29,8 @@ TIME_NAMES = {
     "index",
     "",
 }
+# Seconds since 1970, or thousandths, millionths or billionths of them.
+SINCE_1970 = r"1\d{9}(?:\d{3}){0,3}(?:\.\d*)?"
 # The columns that a date may be split over.
 PARTS = ("year", "quarter", "week", "month", "day", "hour", "minute")
 # The cells that show what a column holds.
@@ -84,10 +86,11 @@ class Table:
         return bool(len(sample := self._sample(name))) and bool(looks(sample).mean() >= 0.5)
 
     def _is_dated(self, name: str) -> bool:
-        is_compact = self._sample(name).str.fullmatch(COMPACT)
-        return self._mostly(name, dates.looks_dated) or bool(
-            is_compact.all() and len(is_compact) and len(self.frame.columns) > 1
-        )
+        sample = self._sample(name)
+        # A number would not begin with a zero.
+        is_month = sample.str.fullmatch(r"[01]\d\.(?:19|20)\d\d").all() and sample.str.startswith("0").any()
+        is_compact = len(sample) and sample.str.fullmatch(COMPACT).all() and len(self.frame.columns) > 1
+        return self._mostly(name, dates.looks_dated) or bool(is_month or is_compact)
 
     def numeric_columns(self) -> list[str]:
         kinds = self.frame.dtypes
@@ -118,15 +121,21 @@ class Table:
         return habits.get("decimal", "." if self.separator != ";" and not has_commas else None)
 
     def time_column(self, other_than: list[str], numbers_too: bool) -> str | None:
-        """The one asked for, or the first of dates, or one of whole numbers that is named like a time."""
+        """The one asked for, or one of dates, or one of numbers that is named like a time. Unless
+        `numbers_too`, those must count from 1970."""
         if self.options.time:
             return None if self.options.time == "none" else self.find(self.options.time)
         names = [name for name in self.frame.columns if name not in other_than]
-        dated = [name for name in names if self._is_dated(name)]
+        # Versions and ids can look like dates.
+        dated = sorted(filter(self._is_dated, names), key=lambda name: fold(name) not in TIME_NAMES - {""})
         if not dated and (parts := self._parts(names)):
             return parts["year"]
         counted = [
-            name for name in names if numbers_too and fold(name) in TIME_NAMES and len(self.frame.columns) > 1
+            name
+            for name in names
+            if fold(name) in TIME_NAMES
+            and len(self.frame.columns) > 1
+            and (numbers_too or self._mostly(name, lambda text: text.str.fullmatch(SINCE_1970)))
         ]
         return next(iter(dated + counted), None)
 

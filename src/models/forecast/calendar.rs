@@ -43,7 +43,7 @@ impl Season {
 
     /// The period in whole steps.
     pub fn lag(self) -> usize {
-        self.period().round() as usize
+        (self.period() + 0.5) as usize
     }
 
     pub fn slots(self) -> usize {
@@ -58,8 +58,12 @@ impl Season {
             // The last days of all months share a slot.
             return if day_of_month(day.saturating_add(1)) == 0 { 30 } else { day_of_month(day) };
         }
-        ((time * self.slots() as f64 / self.period() + 0.5).floor() as i64).rem_euclid(self.slots() as i64)
-            as usize
+        let passed = time * self.slots() as f64 / self.period() + 0.5;
+        // The same as below, without a call to `floor` or a slow division of 64 bits.
+        if (0.0..u32::MAX as f64).contains(&passed) {
+            return (passed as u32 % self.slots() as u32) as usize;
+        }
+        (passed.floor() as i64).rem_euclid(self.slots() as i64) as usize
     }
 
     /// The slot as a point on the unit circle.

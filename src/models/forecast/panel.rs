@@ -90,8 +90,9 @@ pub(super) fn backtest(series: &Series, kinds: &[Kind]) -> Result<Vec<Vec<Miss>>
             let scored = HORIZONS.iter().zip(&mut misses).filter(|&(&horizon, _)| {
                 is_observed[origin - 1] && horizon <= length && is_observed[origin + horizon - 1]
             });
-            let mut scored: Vec<_> =
-                scored.map(|(horizon, misses)| (horizon - 1, misses, Vec::new())).collect();
+            let mut scored: Vec<_> = scored
+                .map(|(horizon, misses)| (horizon - 1, misses, Vec::with_capacity(kinds.len())))
+                .collect();
             path.resize(scored.last().map_or(0, |(step, ..)| step + 1), 0.0);
             let ahead = Ahead { exog: &exog[origin * columns..], effects: &effects[origin..] };
             for expert in (0..kinds.len()).filter(|_| length > 0) {

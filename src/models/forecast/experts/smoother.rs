@@ -1,6 +1,8 @@
 //! Exponential smoothing of a level, a slope and seasons (Holt and Winters), whose last error may persist
 //! (Taylor 2003).
 
+use foldhash::HashMap;
+
 use super::{Ahead, Expert};
 use crate::error::Result;
 use crate::models::forecast::profile::Profile;
@@ -106,7 +108,9 @@ impl Smoother {
         slow[LEVEL] = middle[LEVEL] / 2;
         slow[SEASON..].iter_mut().take(1).for_each(|place| *place = SEASONS.len() - 1);
         let starts = [middle, slow].into_iter().take(1 + usize::from(!shapes.profiles.is_empty()));
-        let optima = starts.map(|start| descend(start, &grids, |places| run(places).0));
+        let mut losses = HashMap::default();
+        let mut loss = |places: &[usize]| *losses.entry(places.to_vec()).or_insert_with(|| run(places).0);
+        let optima = starts.map(|start| descend(start, &grids, &mut loss));
         run(&optima.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1).1
     }
 
@@ -180,7 +184,11 @@ impl Smoother {
 }
 
 /// Moves along one of the `grids` at a time, from these `places` in them, until the `loss` falls no more.
-fn descend(mut places: Vec<usize>, grids: &[&[f64]], loss: impl Fn(&[usize]) -> f64) -> (f64, Vec<usize>) {
+fn descend(
+    mut places: Vec<usize>,
+    grids: &[&[f64]],
+    mut loss: impl FnMut(&[usize]) -> f64,
+) -> (f64, Vec<usize>) {
     let mut least = loss(&places);
     loop {
         let before = least;
