@@ -89,15 +89,15 @@ def _is_in_doubt(seen: int, stamps: Stamps, places: Places) -> bool:
     """Whether a time is off the steps, or an hour off as after a clock change; or whether the series has
     doubled in length, and so may show days or hours that are closed."""
     timeline, offsets, is_held = places
-    if not (offsets >= 0).any():
-        return False
+    if not is_held.all() or not (offsets >= 0).any():
+        return not is_held.all()
     is_shifted = (
         timeline.zone
         and timeline.unit == "instant"
         and (stamps.ticks[-1] - timeline.origin) % timeline.step in (HOUR, timeline.step - HOUR)
     )
     has_doubled = (seen + int(offsets[-1]) + 1).bit_length() > seen.bit_length()
-    return bool(is_shifted or has_doubled or not is_held.all())
+    return bool(is_shifted or has_doubled)
 
 
 def _remembered(model: Forecaster, timeline: Timeline, width: int) -> tuple[Ticks, Floats]:
