@@ -280,6 +280,7 @@ def test_bad_questions_are_named():
 
 def test_ctrl_c_stops_a_fit_and_keeps_the_model():
     plant, (u, _, y) = fitted(narendra), record(narendra, 100_000)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         plant.fit(u, y)

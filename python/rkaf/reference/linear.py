@@ -32,7 +32,7 @@ class LinearFilter(Filter):
 
     @property
     def coef_(self) -> Array:
-        return self._per_output(self.w)
+        return self._per_output(self.w).T
 
 
 @dataclass(eq=False, kw_only=True)
