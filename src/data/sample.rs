@@ -1,10 +1,11 @@
 //! One sample, and the steps that its errors call for.
 
 use std::iter::Zip;
+use std::ops::Range;
 use std::slice::Iter;
 
 use crate::error::{DIVERGED, Error, Result, sound};
-use crate::simd::flush;
+use crate::simd::{NEVER_FLUSHED, flush};
 
 /// One input and its targets, with the place for the prediction made before learning from them.
 pub(crate) struct Sample<'a> {
@@ -84,4 +85,10 @@ impl Iterator for Steps<'_> {
             .take()
             .or_else(|| self.pairs.next().map(|(target, guess)| flush(self.gain * (target - guess))))
     }
+}
+
+/// Sizes of one error for which [`Sample::steps`] is simply `gain` times it: it neither fails nor flushes.
+#[inline(always)]
+pub(crate) fn ordinary_errors(gain: f64) -> Range<f64> {
+    NEVER_FLUSHED / gain..0.5 * DIVERGED / gain.max(1.0)
 }

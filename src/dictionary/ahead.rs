@@ -42,7 +42,7 @@ impl Ahead {
         self.rows = 0..count;
         self.known = bucket.len();
         threads::for_each(at_least(&mut self.table, count * stride), LANES * stride, |tile, table| {
-            dispatch!(|simd, N| measure_tile::<_, N>(
+            dispatch!(|simd, N| measure_tile::<_, { points_at_once(N) }>(
                 simd,
                 bucket,
                 &samples[tile * LANES * features..][..LANES * features],
@@ -111,10 +111,10 @@ fn measure_tile<S: Simd, const N: usize>(simd: S, bucket: &Bucket, samples: &[f6
     }
     for number in 0..stride {
         let block = &bucket.centers_from(number)[..features];
-        for (pair, groups) in inputs.as_chunks::<N>().0.as_chunks::<2>().0.iter().enumerate() {
-            let squared = Measure::Squared.of(simd, features, block, *groups);
-            for i in 0..2 * N {
-                rows[pair * 2 * N + i][number].store(squared[i / N].0[i % N]);
+        for (number_of_group, group) in inputs.as_chunks::<N>().0.iter().enumerate() {
+            let squared = Measure::Squared.of(simd, features, block, *group);
+            for i in 0..N {
+                rows[number_of_group * N + i][number].store(squared.0[i]);
             }
         }
     }

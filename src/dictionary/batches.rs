@@ -3,7 +3,7 @@
 use super::ahead::Known;
 use super::expansion::Dictionary;
 use super::probes::{Probes, TILE};
-use super::scan::{ScanBuffers, Scanner};
+use super::scan::{BUFFERS, Scanner};
 use super::spec::Upkeep;
 use crate::data::Shape;
 use crate::error::Result;
@@ -13,11 +13,6 @@ use crate::threads;
 
 /// The most centres for which kernel values are computed ahead.
 const SMALL: usize = 192;
-
-thread_local! {
-    /// The buffers of predictions, which may not touch the dictionary's own.
-    static BUFFERS: std::cell::RefCell<ScanBuffers> = Default::default();
-}
 
 impl Dictionary {
     /// Predicts at each of the `rows`.

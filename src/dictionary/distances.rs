@@ -32,7 +32,7 @@ pub(super) fn measure_blocks<S: Simd, const N: usize>(
 ) {
     in_groups!(out.len(), N, |first, size| {
         let group = size.blocks(&centers[first * x.len()..], x.len());
-        measure.of(simd, x.len(), x, [group])[0].store(&mut out[first..]);
+        measure.of(simd, x.len(), x, group).store(&mut out[first..]);
     });
 }
 

@@ -27,7 +27,7 @@ impl Dictionary {
         for (m, form) in self.bank.forms().iter().enumerate() {
             for leaf in &self.store.leaves {
                 for (number, block) in leaf.blocks().enumerate() {
-                    let slopes = form.profile.slope(form.measure.of(simd, x.len(), x, [[block]])[0]);
+                    let slopes = form.profile.slope(form.measure.of(simd, x.len(), x, [block]));
                     for (output, sums) in sums.chunks_exact_mut(x.len()).enumerate() {
                         let weights = slopes
                             * Wide::load(simd, &leaf.column(COEFFICIENTS + m * outputs + output)[number..]);

@@ -45,6 +45,18 @@ impl LayoutMonitor {
         self.usual_work as usize
     }
 
+    /// How many samples may pass before one brings a look at the layout.
+    #[inline(always)]
+    pub(super) fn samples_before_review(&self) -> usize {
+        (WINDOW - 1 - self.samples % WINDOW) as usize
+    }
+
+    /// Counts no more than the [`samples_before_review`](Self::samples_before_review).
+    #[inline(always)]
+    pub(super) fn skip(&mut self, samples: usize) {
+        self.samples += samples as u32;
+    }
+
     /// Counts the sample `x`, and tells whether the centres have moved.
     #[inline(always)]
     pub(super) fn count(&mut self, store: &mut Store, layout: Layout, reach: f64, x: &[f64]) -> bool {

@@ -25,6 +25,7 @@ mod spec;
 mod store;
 #[cfg(test)]
 mod tests;
+mod tile;
 mod totals;
 mod tree;
 mod upkeep;

@@ -7,9 +7,10 @@
 use super::bucket::COEFFICIENTS;
 use super::expansion::Dictionary;
 use super::store::{Nearest, Slot};
-use crate::data::Shape;
+use super::tile::{PLACE, SPAN, SQUARED, SUMS, offer_nearest};
+use crate::data::{Shape, ordinary_errors};
 use crate::error::Result;
-use crate::kernel::{Form, Measure, Member, with_forms};
+use crate::kernel::{Form, Measure};
 use crate::memory::filled;
 use crate::simd::*;
 use crate::threads;
@@ -19,13 +20,8 @@ pub(crate) const TILE: usize = 4 * LANES;
 
 /// With this few centres their kernel values are kept, since a correction would cost as much as
 /// the whole evaluation.
-const FEW: usize = 64;
+const FEW: usize = SPAN;
 
-/// The fields of a block that follow its features: these two, one sum for each output, and then
-/// any kernel values that are kept.
-const SQUARED: usize = 0;
-const PLACE: usize = 1;
-const SUMS: usize = 2;
 /// The distance to a nearest centre that was removed. Many inputs can lose theirs again and again, so
 /// the search waits for an input's turn.
 const LOST: f64 = -1.0;
@@ -68,7 +64,8 @@ impl Probes {
         let Self { shape: Shape { features, .. }, stride, tracks_nearest, .. } = *self;
         self.len = rows.len() / features;
         self.next = 0;
-        self.kept = dictionary.len().min(stride - features - SUMS - self.shape.outputs);
+        let room = stride - features - SUMS - self.shape.outputs;
+        self.kept = if dictionary.len() <= room { dictionary.len() } else { 0 };
         let used = &mut self.data[..self.len.div_ceil(LANES) * stride];
         threads::for_each(used, TILE / LANES * stride, |tile, blocks| {
             let rows = rows[tile * TILE * features..].chunks(LANES * features);
@@ -77,9 +74,7 @@ impl Probes {
                     block.iter_mut().zip(row).for_each(|(lanes, &value)| lanes.0[lane % LANES] = value);
                 }
             }
-            dispatch!(|simd, N| with_forms!(dictionary.bank, |forms| {
-                dictionary.evaluate_tile::<_, N>(simd, forms, blocks, stride, tracks_nearest);
-            }));
+            dictionary.evaluate_tile(blocks, stride, tracks_nearest);
         });
     }
 
@@ -123,6 +118,53 @@ impl Probes {
         let squared = fields[SQUARED].0[lane];
         (squared != LOST)
             .then(|| Nearest { slot: Slot::flat(fields[PLACE].0[lane].to_bits() as usize), squared })
+    }
+
+    /// Takes the next inputs, with these `targets`, for as long as each merely adds `gain` times its error
+    /// to a centre within `radius` whose kernel values are kept. Returns how many it took.
+    ///
+    /// That is nearly all that happens to a small dictionary, where the general step would cost more
+    /// than the kernels do. Whatever is unusual is left to that step.
+    #[inline(always)]
+    pub fn merge_while_plain<S: Simd>(
+        &mut self,
+        simd: S,
+        dictionary: &mut Dictionary,
+        (radius, gain): (f64, f64),
+        targets: &[f64],
+        predictions: &mut [f64],
+    ) -> usize {
+        let Self { shape: Shape { features, outputs: 1 }, stride, next: first, kept: kept @ 1.., .. } = *self
+        else {
+            return 0;
+        };
+        let end = self.len.min(first + dictionary.samples_before_upkeep());
+        if end == first {
+            return 0;
+        }
+        let coefficients = &mut numbers_mut(dictionary.store.leaves[0].column_mut(COEFFICIENTS))[..kept];
+        let (data, sums) = (&mut self.data[..self.len.div_ceil(LANES) * stride], features + SUMS);
+        let (limit, ordinary) = (Nearest::surely_within(radius), ordinary_errors(gain));
+        let mut taken = 0;
+        for ((row, target), prediction) in (first..end).zip(targets).zip(predictions) {
+            let (mut live, lane) = (&mut data[row / LANES * stride..], row % LANES);
+            let fields = &live[features..][..=SUMS];
+            let (squared, place) = (fields[SQUARED].0[lane], fields[PLACE].0[lane].to_bits() as usize);
+            *prediction = fields[SUMS].0[lane];
+            let error = target - *prediction;
+            if !(squared < limit && place < kept && ordinary.contains(&error.abs())) {
+                break;
+            }
+            coefficients[place] += gain * error;
+            while let Some(block) = live.split_off_mut(..stride) {
+                let values = block[sums + 1 + place].load(simd);
+                add(&mut block[features..], values, [gain * error].into_iter());
+            }
+            taken += 1;
+        }
+        self.next += taken;
+        dictionary.monitor.skip(taken);
+        taken
     }
 
     /// Follows a change of `steps` in the coefficients at `slot`, in a dictionary of one kernel. If
@@ -169,7 +211,8 @@ impl Probes {
             let (inputs, fields) = block.split_at_mut(features);
             add(fields, form.values(simd, features, center, &*inputs), steps.clone());
             if is_new && self.tracks_nearest {
-                update_nearest(fields, Measure::Squared.of(simd, features, center, [[&*inputs]]), slot.index);
+                let squared = Measure::Squared.of(simd, features, center, [&*inputs]).0[0];
+                offer_nearest(fields, squared, u64x8::splat(simd, slot.index as u64));
             }
         }
     }
@@ -195,91 +238,5 @@ fn add<S: Simd>(fields: &mut [Lanes], values: f64x8<S>, steps: impl Iterator<Ite
     for (output, step) in steps.enumerate() {
         let sums = &mut fields[SUMS + output];
         sums.store(values.mul_add(step, sums.load(values.simd)));
-    }
-}
-
-/// Updates the nearest centres of a block of inputs, given its distances to those from `first` on.
-#[inline(always)]
-fn update_nearest<S: Simd, const G: usize, const N: usize>(
-    fields: &mut [Lanes],
-    squared: [Wide<S, N>; G],
-    first: usize,
-) {
-    let simd = squared[0].0[0].simd;
-    let (mut least, mut place) = (fields[SQUARED].load(simd), fields[PLACE].load(simd).to_bits());
-    for i in 0..G * N {
-        let squared = squared[i / N].0[i % N];
-        place = squared.simd_lt(least).select(u64x8::splat(simd, (first + i) as u64), place);
-        least = least.min(squared);
-    }
-    fields[SQUARED].store(least);
-    fields[PLACE].store(f64x8::from_bits(place));
-}
-
-impl Dictionary {
-    /// Fills in the fields of a tile, taking two groups of `N` centres at a time.
-    #[inline(always)]
-    fn evaluate_tile<S: Simd, const N: usize>(
-        &self,
-        simd: S,
-        forms: &[Form],
-        tile: &mut [Lanes],
-        stride: usize,
-        tracks_nearest: bool,
-    ) {
-        let Shape { features, outputs } = self.spec.shape;
-        let bucket = &self.store.leaves[0];
-        for block in tile.chunks_exact_mut(stride) {
-            block[features + SUMS..][..outputs].fill(Lanes::ZERO);
-            block[features + SQUARED] = Lanes::INFINITY;
-        }
-        let needs_distances =
-            tracks_nearest || forms.iter().any(|form| matches!(form.measure, Measure::Squared));
-        for (number, block) in bucket.blocks().enumerate() {
-            for lane in (0..LANES).step_by(2 * N) {
-                let mut groups = [[Member { block, lane }; N]; 2];
-                for (i, center) in groups.as_flattened_mut().iter_mut().enumerate() {
-                    center.lane += i;
-                }
-                let mut rest = &mut *tile;
-                while let Some((current, later)) = rest.split_at_mut_checked(stride) {
-                    let (inputs, fields) = current.split_at_mut(features);
-                    let squared = if needs_distances {
-                        Measure::Squared.of(simd, features, &*inputs, groups)
-                    } else {
-                        [Wide::splat(simd, 0.0); 2]
-                    };
-                    if tracks_nearest {
-                        update_nearest(fields, squared, number * LANES + lane);
-                    }
-                    let mut other = squared;
-                    for (m, form) in forms.iter().enumerate() {
-                        let is_plain = matches!(form.measure, Measure::Squared);
-                        if !is_plain && !form.shares_measure {
-                            other = form.measure.of(simd, features, &*inputs, groups);
-                        }
-                        let [low, high] = if is_plain { squared } else { other };
-                        let values = [form.profile.of(low), form.profile.of(high)];
-                        let (sums, kept) = fields[SUMS..].split_at_mut(outputs);
-                        if let Some(kept) =
-                            kept.get_mut(number * LANES + lane..).filter(|kept| kept.len() >= 2 * N)
-                        {
-                            values[0].store(kept);
-                            values[1].store(&mut kept[N..]);
-                        }
-                        for (output, sum) in sums.iter_mut().enumerate() {
-                            let column = bucket.column_from(COEFFICIENTS + m * outputs + output, number);
-                            let mut total = sum.load(simd);
-                            for i in 0..2 * N {
-                                total =
-                                    values[i / N].0[i % N].mul_add(column[0].0[(lane + i) % LANES], total);
-                            }
-                            sum.store(total);
-                        }
-                    }
-                    rest = later;
-                }
-            }
-        }
     }
 }

@@ -52,7 +52,12 @@ pub(super) struct ScanBuffers {
     pub values: Vec<Lanes>,
     pub squared: Vec<Lanes>,
     /// A measure other than the squared distance.
-    other: Vec<Lanes>,
+    pub other: Vec<Lanes>,
+}
+
+thread_local! {
+    /// The buffers of work that may not touch the dictionary's own.
+    pub(super) static BUFFERS: std::cell::RefCell<ScanBuffers> = Default::default();
 }
 
 #[inline(always)]
@@ -62,7 +67,7 @@ pub(super) fn visited<'a>(leaves: &'a [u32], store: &Store) -> &'a [u32] {
 
 /// What a kernel is a function of: the `squared` distances, or what `measure` writes to `other`.
 #[inline(always)]
-fn measured<'a>(
+pub(super) fn measured<'a>(
     form: &Form,
     squared: &'a [Lanes],
     other: &'a mut Vec<Lanes>,
@@ -162,7 +167,9 @@ impl Scanner<'_> {
                 } else {
                     let len = STRETCH.min(blocks - first);
                     let squared = short.get_mut(..len).unwrap_or_else(|| at_least(&mut buffers.squared, len));
-                    measure_blocks::<_, N>(simd, &Measure::Squared, x, centers, squared);
+                    if self.wants_nearest || self.bank.needs_distances() {
+                        measure_blocks::<_, N>(simd, &Measure::Squared, x, centers, squared);
+                    }
                     squared
                 };
                 if self.wants_nearest {
@@ -208,18 +215,18 @@ impl Scanner<'_> {
             let kept = at_least(&mut buffers.values, if KEEP { blocks * forms.len() } else { 0 });
             for bucket in buckets {
                 in_groups!(bucket.n_blocks(), N, |first, size| {
-                    let group = [size.blocks(bucket.centers_from(first), x.len())];
-                    let [distances] = Measure::Squared.of(simd, x.len(), x, group);
+                    let group = size.blocks(bucket.centers_from(first), x.len());
+                    let distances = Measure::Squared.of(simd, x.len(), x, group);
                     distances.store(&mut squared[start + first..]);
                     for (m, form) in forms.iter().enumerate() {
-                        let [measured] = match form.measure {
-                            Measure::Squared => [distances],
+                        let measured = match form.measure {
+                            Measure::Squared => distances,
                             ref other => other.of(simd, x.len(), x, group),
                         };
                         let coefficients = bucket.column_from(COEFFICIENTS + m * outputs, first);
                         totals.add::<_, KEEP>(
                             form.profile.of(measured),
-                            coefficients,
+                            size.load(simd, coefficients),
                             kept,
                             m * blocks + start + first,
                         );

@@ -30,31 +30,29 @@ impl Dictionary {
         let (data, room) = bucket.columns_mut(COEFFICIENTS);
         let (coefficients, norms) = data.split_at_mut(columns * room);
         let survivors = dispatch!(|simd, N| {
-            let (zero, mut survivors) = (f64x8::splat(simd, 0.0), 0);
-            let (light, heavy) = (f64x8::splat(simd, light), f64x8::splat(simd, heavy));
+            let (zero, mut survivors) = (f64x8::splat(simd, 0.0), i64x8::splat(simd, 0));
+            let (light, heavy) = (f64x8::splat(simd, -light), f64x8::splat(simd, -heavy));
             in_groups!(blocks, N, |first, size| {
-                let mut lengths = size.load(simd, &norms[first..]);
-                let mut squares = lengths.constant(0.0);
+                let before = size.load(simd, &norms[first..]);
+                let mut squares = before.constant(0.0);
                 for column in 0..columns {
                     let values = size.load(simd, &coefficients[column * room + first..]);
                     squares = values.mul_add(values, squares);
                 }
-                let mut factors = squares.inverse_sqrt();
-                for i in 0..lengths.0.len() {
-                    let penalty = lengths.0[i].simd_gt(threshold).select(light, heavy);
-                    let left = squares.0[i].mul_sub(factors.0[i], penalty);
-                    let survives = left.simd_gt(zero);
-                    lengths.0[i] = survives.select(left, zero);
-                    factors.0[i] = survives.select((-penalty).mul_add(factors.0[i], 1.0), zero);
-                    survivors += survives.to_bitmask().count_ones() as usize;
+                let inverses = squares.inverse_sqrt();
+                let penalties = each!(before, |i| before.0[i].simd_gt(threshold).select(light, heavy));
+                let left = squares.mul_add(inverses, penalties);
+                left.where_above(left, 0.0).store(&mut norms[first..]);
+                let factors = penalties.mul_add(inverses, left.constant(1.0)).where_above(left, 0.0);
+                for i in 0..left.0.len() {
+                    survivors -= exceeds(left.0[i], zero);
                 }
-                lengths.store(&mut norms[first..]);
                 for column in 0..columns {
                     let values = &mut coefficients[column * room + first..];
                     (size.load(simd, values) * factors).store(values);
                 }
             });
-            survivors
+            survivors.to_array().iter().sum::<i64>() as usize
         });
         for _ in survivors..len {
             self.remove_weakest();

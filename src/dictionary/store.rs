@@ -50,9 +50,14 @@ impl Nearest {
         fn exactly(squared: f64, radius: f64) -> bool {
             squared.sqrt() <= radius
         }
-        let limit = radius * radius;
-        self.squared < limit * (1.0 - 1e-15)
-            || (self.squared <= limit * (1.0 + 1e-15) && exactly(self.squared, radius))
+        self.squared < Self::surely_within(radius)
+            || (self.squared <= radius * radius * (1.0 + 1e-15) && exactly(self.squared, radius))
+    }
+
+    /// Squared distances below this are within `radius`, however they round.
+    #[inline(always)]
+    pub(super) fn surely_within(radius: f64) -> f64 {
+        radius * radius * (1.0 - 1e-15)
     }
 }
 
@@ -193,7 +198,7 @@ impl Store {
         (leaf, first): (usize, usize),
         squared: &[Lanes],
     ) {
-        let least = least_lane(simd, squared);
+        let least = least_lanes(simd, squared).reduce_min();
         if least <= best.squared
             && let Some(index) = find_lane(simd, squared, least, 0)
         {
@@ -204,7 +209,7 @@ impl Store {
     /// The closest centre of some `leaves`, given the squared distances to all their blocks in turn.
     #[inline(always)]
     pub fn nearest_among<S: Simd>(&self, simd: S, leaves: &[u32], squared: &[Lanes]) -> Nearest {
-        let least = least_lane(simd, squared);
+        let least = least_lanes(simd, squared).reduce_min();
         let mut best = Nearest::NONE;
         let mut start = 0;
         let mut leaves = leaves.iter().map(|&leaf| leaf as usize);

@@ -1,6 +1,6 @@
 //! The inner loop of a scan: from measures to kernel values, and from those to sums.
 
-use crate::kernel::{Form, Profile};
+use crate::kernel::{Form, Points, Profile};
 use crate::simd::*;
 
 #[derive(Clone, Copy)]
@@ -22,11 +22,11 @@ impl<S: Simd> Totals<S> {
     pub fn add<const N: usize, const KEEP: bool>(
         &mut self,
         values: Wide<S, N>,
-        coefficients: &[Lanes],
+        coefficients: Wide<S, N>,
         kept: &mut [Lanes],
         start: usize,
     ) {
-        self.sum += values.dot(Wide::load(self.sum.simd, coefficients));
+        self.sum += values.dot(coefficients);
         if KEEP {
             values.store(&mut kept[start..]);
             self.energy += values.dot(values);
@@ -35,13 +35,14 @@ impl<S: Simd> Totals<S> {
     }
 
     /// Applies a kernel to a stretch. `KEEP` writes its values to `kept` from `start` on; those of
-    /// the kernel before it lie `stride` earlier.
+    /// the kernel before it lie `stride` earlier. The `coefficients` are a vector for each of the
+    /// `measured`, or a number if its lanes are different inputs.
     #[inline(always)]
     pub fn weigh<const N: usize, const KEEP: bool>(
         &mut self,
         form: &Form,
         measured: &[Lanes],
-        coefficients: &[Lanes],
+        coefficients: impl Points,
         kept: &mut [Lanes],
         start: usize,
         stride: usize,
@@ -74,15 +75,16 @@ impl<S: Simd> Totals<S> {
         &mut self,
         profile: Profile,
         measured: &[Lanes],
-        coefficients: &[Lanes],
+        coefficients: impl Points,
         kept: &mut [Lanes],
     ) {
         let (simd, len) = (self.sum.simd, measured.len());
-        let (coefficients, kept) = (&coefficients[..len], if KEEP { &mut kept[..len] } else { kept });
+        let (coefficients, kept) = (coefficients.fit(len), if KEEP { &mut kept[..len] } else { kept });
         in_groups!(len, N, |first, size| {
+            let values = profile.of(size.load(simd, &measured[first..]));
             self.add::<_, KEEP>(
-                profile.of(size.load(simd, &measured[first..])),
-                &coefficients[first..],
+                values,
+                each!(values, |i| coefficients.feature(simd, first + i)),
                 kept,
                 first,
             );

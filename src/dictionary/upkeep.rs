@@ -24,7 +24,7 @@ impl Dictionary {
             );
             self.budget = Some(budget);
         }
-        let split = added.and_then(|slot| self.store.split_if_full(slot.leaf));
+        let split = if let Some(slot) = added { self.store.split_if_full(slot.leaf) } else { None };
         let has_moved = self.monitor.count(&mut self.store, layout, self.reach, x);
         if has_moved {
             self.ahead = None;
@@ -34,6 +34,12 @@ impl Dictionary {
         {
             budget.forget(split.filter(|_| !has_moved));
         }
+    }
+
+    /// For how many samples that add no centre [`tidy`](Self::tidy) would only count.
+    #[inline(always)]
+    pub(super) fn samples_before_upkeep(&self) -> usize {
+        if self.budget.is_some() { 0 } else { self.monitor.samples_before_review() }
     }
 
     /// Records the centres that a sample `used`, its nearest and its new one, and evicts the

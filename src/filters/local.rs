@@ -181,7 +181,15 @@ fn run_blocks<S: Simd>(
     for start in (0..rows).step_by(block) {
         let end = rows.min(start + block);
         probes.load(dictionary, &batch.x[start * features..end * features]);
-        for row in start..end {
+        let mut row = start;
+        while row < end {
+            if let Some(Quantization { size, gain }) = rule.quantization {
+                let (targets, predictions) = (&batch.y[row..end], &mut batch.predictions[row..end]);
+                row += probes.merge_while_plain(simd, dictionary, (size, gain), targets, predictions);
+                if row == end {
+                    break;
+                }
+            }
             let outcome = batch.sample(row).specialised(
                 #[inline(always)]
                 |sample| {
@@ -204,8 +212,9 @@ fn run_blocks<S: Simd>(
             if let Err(error) = outcome {
                 return stopped(row, error);
             }
+            row += 1;
             if dictionary.is_tree() {
-                return Ok(row + 1);
+                return Ok(row);
             }
         }
     }

@@ -9,6 +9,7 @@ pub(crate) struct Bank {
     forms: Box<[Form]>,
     features: usize,
     is_normalised: bool,
+    needs_distances: bool,
 }
 
 /// Runs the body with `$forms` as the bank's kernels. It is compiled apart for a single Gaussian,
@@ -49,7 +50,9 @@ impl Bank {
                 if wide == 2.0 * sigma && !forms[m - 1].halves_width);
             forms.push(Form { shares_measure, halves_width, ..form });
         }
-        Ok(Self { is_normalised: forms.iter().all(Form::is_normalised), forms: forms.into(), features })
+        let is_normalised = forms.iter().all(Form::is_normalised);
+        let needs_distances = forms.iter().any(|form| form.measure == Measure::Squared);
+        Ok(Self { forms: forms.into(), features, is_normalised, needs_distances })
     }
 
     #[inline(always)]
@@ -70,6 +73,12 @@ impl Bank {
     /// Whether `k(u, u) = 1` for all the kernels.
     pub fn is_normalised(&self) -> bool {
         self.is_normalised
+    }
+
+    /// Whether any kernel is a function of the plain distance.
+    #[inline(always)]
+    pub fn needs_distances(&self) -> bool {
+        self.needs_distances
     }
 
     /// The value of kernel `m` between two single points.

@@ -81,48 +81,53 @@ impl Form {
         point: impl Points,
         block: impl Points,
     ) -> f64x8<S> {
-        self.profile.of(self.measure.of(simd, features, point, [[block]])[0]).0[0]
+        self.profile.of(self.measure.of(simd, features, point, [block])).0[0]
     }
 }
 
 impl Measure {
-    /// The measure between a point and `G` groups of `N` blocks.
+    /// The measure between a point and `N` blocks.
     ///
     /// Every path comes here, so a distance has the same bits wherever it is computed. That keeps
     /// ties, and with them the choice of centres, the same on all paths.
     #[inline(always)]
-    pub fn of<S: Simd, const G: usize, const N: usize>(
+    pub fn of<S: Simd, const N: usize>(
         &self,
         simd: S,
         features: usize,
         point: impl Points,
-        mut groups: [[impl Points; N]; G],
-    ) -> [Wide<S, N>; G] {
+        mut blocks: [impl Points; N],
+    ) -> Wide<S, N> {
         let point = point.fit(features);
-        for block in groups.as_flattened_mut() {
+        for block in &mut blocks {
             *block = block.fit(features);
         }
-        let mut sums = [Wide::splat(simd, 0.0); G];
-        macro_rules! add_products {
-            (|$k:ident, $a:ident, $b:ident| $factors:expr) => {
-                for $k in 0..features {
+        macro_rules! sum_of_products {
+            (|$k:ident, $a:ident, $b:ident| $factors:expr) => {{
+                let mut sums = each!(Wide::splat(simd, 0.0), |i| {
+                    let ($k, $a, $b) = (0, point.feature(simd, 0), blocks[i].feature(simd, 0));
+                    let [left, right] = $factors;
+                    left * right
+                });
+                for $k in 1..features {
                     let $a = point.feature(simd, $k);
-                    for g in 0..G {
-                        for i in 0..N {
-                            let $b = groups[g][i].feature(simd, $k);
-                            let [left, right] = $factors;
-                            sums[g].0[i] = left.mul_add(right, sums[g].0[i]);
-                        }
+                    for i in 0..N {
+                        let $b = blocks[i].feature(simd, $k);
+                        let [left, right] = $factors;
+                        sums.0[i] = left.mul_add(right, sums.0[i]);
                     }
                 }
-            };
+                sums
+            }};
         }
         match self {
-            Self::Squared => add_products!(|k, a, b| [a - b; 2]),
-            Self::Weighted(weights) => add_products!(|k, a, b| [(a - b) * weights[k]; 2]),
-            Self::Dot => add_products!(|k, a, b| [a, b]),
+            Self::Squared => sum_of_products!(|_k, a, b| [a - b; 2]),
+            Self::Weighted(weights) => {
+                let weights = &weights[..features];
+                sum_of_products!(|k, a, b| [(a - b) * weights[k]; 2])
+            }
+            Self::Dot => sum_of_products!(|_k, a, b| [a, b]),
         }
-        sums
     }
 }
 
@@ -164,7 +169,7 @@ impl Profile {
             }
             Self::Same => measured,
             Self::FourthPower => {
-                let value = measured.zero_below(2f64.powf(CUTOFF / 4.0));
+                let value = measured.where_above(measured, 2f64.powf(CUTOFF / 4.0));
                 (value * value) * (value * value)
             }
         }

@@ -18,13 +18,15 @@ pub(crate) struct InverseFactor {
 
 #[inline(always)]
 fn band_times<S: Simd>(simd: S, band: &[Tile], x: &[Lanes]) -> f64x8<S> {
-    let mut sums = [f64x8::splat(simd, 0.0); LANES];
+    let mut sums = [S::f64s::splat(simd, 0.0); LANES];
     for (tile, x) in band.iter().zip(x) {
-        for i in 0..LANES {
-            sums[i] = tile[i].load(simd).mul_add(x.load(simd), sums[i]);
+        for part in parts::<S>() {
+            for i in 0..LANES {
+                sums[i] = tile[i].load_part(simd, part).mul_add(x.load_part(simd, part), sums[i]);
+            }
         }
     }
-    row_sums(sums)
+    row_sums(simd, sums)
 }
 
 #[inline(always)]
@@ -158,7 +160,7 @@ impl InverseFactor {
                 // A sum of 0 comes only before the row that a removal deletes; those rows stay.
                 let is_moved = before.simd_ne(0.0);
                 let ratio = is_moved.select(z / before, f64x8::splat(simd, 0.0));
-                let scale = Wide([ratio.mul_add(z, 1.0)]).inverse_sqrt().0[0];
+                let scale = f64x8::splat(simd, 1.0) / ratio.mul_add(z, 1.0).sqrt();
                 let scale = z.simd_eq(0.0).select(f64x8::splat(simd, 1.0), scale);
                 own[band].store(scale);
                 carried[band].store(-ratio * scale);

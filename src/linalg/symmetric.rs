@@ -50,27 +50,33 @@ impl Symmetric {
     /// `y = self x`.
     pub fn times(&mut self, x: &[Lanes], y: &mut Vector) {
         let y = y.zeroed(self.triangle.len());
-        let Self { scale, weight, .. } = *self;
-        dispatch!(|simd| {
-            let pending = self.pending.lanes();
-            for band in 0..y.len() {
-                let mut pass = Pass {
-                    scale,
-                    x: x[band],
-                    weights: pending[band],
-                    sums: [f64x8::splat(simd, 0.0); LANES],
-                };
-                pass.weights.store(pending[band].load(simd) * weight);
-                let (tiles, diagonal) = self.triangle.band_mut(band).split_at_mut(band);
-                for (((tile, x), pending), y) in tiles.iter_mut().zip(x).zip(pending).zip(&mut *y) {
-                    y.store(y.load(simd) + pass.tile::<false>(tile, x.load(simd), pending.load(simd)));
-                }
-                let across =
-                    pass.tile::<true>(&mut diagonal[0], x[band].load(simd), pending[band].load(simd));
-                y[band].store(across + row_sums(pass.sums));
-            }
-        });
+        if self.scale == 1.0 {
+            dispatch!(|simd| self.update_and_multiply::<_, false>(simd, x, y));
+        } else {
+            dispatch!(|simd| self.update_and_multiply::<_, true>(simd, x, y));
+        }
         (self.scale, self.weight) = (1.0, 0.0);
+    }
+
+    #[inline(always)]
+    fn update_and_multiply<S: Simd, const SCALES: bool>(&mut self, simd: S, x: &[Lanes], y: &mut [Lanes]) {
+        let pending = self.pending.lanes();
+        for band in 0..y.len() {
+            let mut pass = Pass::<S, SCALES> {
+                simd,
+                scale: self.scale,
+                x: x[band],
+                weights: pending[band],
+                sums: [S::f64s::splat(simd, 0.0); LANES],
+            };
+            pass.weights.store(pending[band].load(simd) * self.weight);
+            let (tiles, diagonal) = self.triangle.band_mut(band).split_at_mut(band);
+            for (((tile, x), pending), y) in tiles.iter_mut().zip(x).zip(pending).zip(&mut *y) {
+                pass.tile::<false>(tile, x, pending, y);
+            }
+            pass.tile::<true>(&mut diagonal[0], &x[band], &pending[band], &mut y[band]);
+            y[band].store(y[band].load(simd) + row_sums(simd, pass.sums));
+        }
     }
 
     /// `self = scale * self + weight * v vᵀ`. A product must have come since the last update.
@@ -97,32 +103,41 @@ impl Symmetric {
 }
 
 /// The update and the product, along one band.
-struct Pass<S: Simd> {
+struct Pass<S: Simd, const SCALES: bool> {
+    simd: S,
     scale: f64,
     /// The band's part of `x`, and of the weighted pending vector.
     x: Lanes,
     weights: Lanes,
-    sums: [f64x8<S>; LANES],
+    sums: [S::f64s; LANES],
 }
 
-impl<S: Simd> Pass<S> {
-    /// Adds the tile's product to the band's sums, and returns that of its mirror image.
+impl<S: Simd, const SCALES: bool> Pass<S, SCALES> {
+    /// Adds the tile's product to the band's sums, and that of its mirror image to `y`.
     #[inline(always)]
-    fn tile<const DIAGONAL: bool>(&mut self, tile: &mut Tile, x: f64x8<S>, pending: f64x8<S>) -> f64x8<S> {
-        let (simd, zero) = (x.simd, f64x8::splat(x.simd, 0.0));
-        let mut mirrored = [zero; 2];
-        for i in 0..LANES {
-            let mut row = pending.mul_add(self.weights.0[i], tile[i].load(simd) * self.scale);
-            if DIAGONAL {
-                row = lane_numbers(simd).simd_le(i as f64).select(row, zero);
+    fn tile<const DIAGONAL: bool>(&mut self, tile: &mut Tile, x: &Lanes, pending: &Lanes, y: &mut Lanes) {
+        let (simd, zero) = (self.simd, S::f64s::splat(self.simd, 0.0));
+        for part in parts::<S>() {
+            let [x, pending, mut mirrored, columns] = [
+                x.load_part(simd, part),
+                pending.load_part(simd, part),
+                y.load_part(simd, part),
+                Lanes::NUMBERS.load_part(simd, part),
+            ];
+            for i in if DIAGONAL { part * S::f64s::LEN } else { 0 }..LANES {
+                let old = tile[i].load_part(simd, part);
+                let mut row = pending.mul_add(self.weights.0[i], if SCALES { old * self.scale } else { old });
+                if DIAGONAL {
+                    row = columns.simd_le(i as f64).select(row, zero);
+                }
+                tile[i].store_part::<S>(part, row);
+                self.sums[i] = row.mul_add(x, self.sums[i]);
+                if DIAGONAL {
+                    row = columns.simd_lt(i as f64).select(row, zero);
+                }
+                mirrored = row.mul_add(self.x.0[i], mirrored);
             }
-            tile[i].store(row);
-            self.sums[i] = row.mul_add(x, self.sums[i]);
-            if DIAGONAL {
-                row = lane_numbers(simd).simd_lt(i as f64).select(row, zero);
-            }
-            mirrored[i % 2] = row.mul_add(self.x.0[i], mirrored[i % 2]);
+            y.store_part::<S>(part, mirrored);
         }
-        mirrored[0] + mirrored[1]
     }
 }

@@ -98,7 +98,7 @@ impl Triangle {
     pub fn remove(&mut self, index: usize) {
         dispatch!(|simd| {
             let (zero, cut) = (f64x8::splat(simd, 0.0), index / LANES);
-            let stays = lane_numbers(simd).simd_lt((index % LANES) as f64);
+            let stays = Lanes::NUMBERS.load(simd).simd_lt((index % LANES) as f64);
             let tiles = self.tiles.as_flattened_mut();
             for row in index..self.len - 1 {
                 let start = |row: usize| tiles_before(row / LANES) * LANES + row % LANES;
@@ -130,12 +130,16 @@ impl Triangle {
 
 /// The vector whose `i`-th number is the sum of the `i`-th of `rows`.
 #[inline(always)]
-pub(super) fn row_sums<S: Simd>(mut rows: [f64x8<S>; LANES]) -> f64x8<S> {
-    for count in [4, 2, 1] {
-        for i in 0..count {
+pub(super) fn row_sums<S: Simd>(simd: S, mut rows: [S::f64s; LANES]) -> f64x8<S> {
+    for round in 1..=S::f64s::LEN.ilog2() {
+        for i in 0..LANES >> round {
             let (even, odd) = rows[2 * i].deinterleave(rows[2 * i + 1]);
             rows[i] = even + odd;
         }
     }
-    rows[0]
+    let mut sums = Lanes::ZERO;
+    for part in parts::<S>() {
+        sums.store_part::<S>(part, rows[part]);
+    }
+    sums.load(simd)
 }

@@ -4,26 +4,27 @@
 //! the whole numbers, or sixteenths where one instruction can look up sixteen roots of two, which
 //! halves the polynomial.
 
-use super::wide::each;
 use super::*;
 
-/// Below `2^CUTOFF` the result is exactly 0, so that its square is never subnormal.
+/// From `2^CUTOFF` down the result is exactly 0, so that its square is never subnormal.
 pub(crate) const CUTOFF: f64 = -500.0;
 
-/// Chebyshev fits to `(2^f - 1) / f`, highest power first, for |f| <= 1/2 and for |f| <= 1/32.
+/// A minimax fit to `2^f` for |f| <= 1/2, highest power first.
 const WHOLE: [f64; 11] = [
-    4.4549605981865186e-10,
-    7.072585949269223e-9,
-    1.0178062445845774e-7,
-    1.321544258792169e-6,
-    1.525273382983612e-5,
-    1.540353044173605e-4,
-    1.3333558146416936e-3,
-    9.618129107606888e-3,
-    5.55041086648216e-2,
-    2.4022650695910097e-1,
-    std::f64::consts::LN_2,
+    7.038183080667656e-9,
+    1.0208323348127871e-7,
+    1.3215653577174096e-6,
+    1.5252659425667804e-5,
+    1.5403529994273532e-4,
+    1.3333558225804207e-3,
+    9.618129107983125e-3,
+    5.550410866448179e-2,
+    2.40226506959091e-1,
+    6.931471805599492e-1,
+    1.0,
 ];
+/// A Chebyshev fit to `(2^f - 1) / f` for |f| <= 1/32.
+#[cfg(target_arch = "x86_64")]
 const SIXTEENTH: [f64; 6] = [
     1.5403723980749256e-4,
     1.3333781576784268e-3,
@@ -39,37 +40,37 @@ impl<S: Simd, const N: usize> Wide<S, N> {
     /// Exactly 1 at 0, with a relative error under `1e-15 * (1 + |product|)`.
     #[inline(always)]
     pub fn exp2_of(self, rate: f64) -> Self {
-        let simd = self.0[0].simd;
-        let (grid_bits, polynomial): (u32, &[f64]) =
-            if S::f64s::LEN == LANES { (4, &SIXTEENTH) } else { (0, &WHOLE) };
+        let grid_bits = if S::f64s::LEN == LANES { 4 } else { 0 };
 
         // Adding this constant rounds to the grid and leaves the grid index in the low bits.
         let shift = (3u64 << (51 - grid_bits)) as f64;
         let shifted = self.mul_add(self.constant(rate), self.constant(shift));
         let rest = self.mul_add(self.constant(rate), self.constant(shift) - shifted);
 
-        let mut power = self.constant(polynomial[0]);
-        for &coefficient in &polynomial[1..] {
-            power = power.mul_add(rest, self.constant(coefficient));
+        shifted.scale_by_grid(rest).where_above(shifted, shift + CUTOFF)
+    }
+
+    /// `2^rest` times two to the grid point whose index is in the low bits of `self`.
+    #[inline(always)]
+    fn scale_by_grid(self, rest: Self) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if let simd = self.0[0].simd
+            && let fearless_simd::Level::Avx512(avx512) = simd.level()
+        {
+            let slope = rest.horner(self.constant(SIXTEENTH[0]), &SIXTEENTH[1..]);
+            return each!(self, |i| {
+                let index = self.0[i].to_bits();
+                let root: u64x8<S> = sixteenths::look_up(avx512, index.to_array()).simd_into(simd);
+                let scale = f64x8::from_bits(root + (index << 48));
+                slope.0[i].mul_add(scale * rest.0[i], scale)
+            });
         }
-
-        each!(self, |i| {
-            let index = shifted.0[i].to_bits();
-            let scale = f64x8::from_bits(root_of_two(index) + (index << (52 - grid_bits)));
-            let in_range = shifted.0[i].simd_ge(shift + CUTOFF);
-            in_range.select(power.0[i].mul_add(scale * rest.0[i], scale), f64x8::splat(simd, 0.0))
-        })
+        let mut power = self.constant(WHOLE[0]);
+        for coefficients in &WHOLE[1..].as_chunks::<5>().0[..self.rounds(2)] {
+            power = rest.horner(power, coefficients);
+        }
+        each!(self, |i| f64x8::from_bits(power.0[i].to_bits() + (self.0[i].to_bits() << 52)))
     }
-}
-
-/// The bits of `2^(the index's fraction)`, less what shifting that fraction into place will add.
-#[inline(always)]
-fn root_of_two<S: Simd>(index: u64x8<S>) -> u64x8<S> {
-    #[cfg(target_arch = "x86_64")]
-    if let fearless_simd::Level::Avx512(avx512) = index.simd.level() {
-        return sixteenths::look_up(avx512, index.to_array()).simd_into(index.simd);
-    }
-    u64x8::splat(index.simd, 1f64.to_bits())
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -95,6 +96,7 @@ mod sixteenths {
         1.9152065613971474,
     ];
 
+    /// The bits of each root, less what shifting its index into place will add.
     const TABLE: [[u64; 8]; 2] = {
         let (mut table, mut i) = ([[0; 8]; 2], 0);
         while i < 16 {
@@ -121,7 +123,9 @@ mod tests {
     use super::*;
 
     fn exp2(x: f64) -> f64 {
-        dispatch!(|simd| Wide::<_, 1>::splat(simd, -x).exp2_of(-1.0).0[0][3])
+        let alone = dispatch!(|simd| Wide::<_, 1>::splat(simd, -x).exp2_of(-1.0).0[0][3]);
+        assert_eq!(dispatch!(|simd, N| Wide::<_, N>::splat(simd, -x).exp2_of(-1.0).0[N - 1][6]), alone);
+        alone
     }
 
     #[test]

@@ -13,10 +13,10 @@ use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
 pub(crate) use exp::CUTOFF;
-pub(crate) use fearless_simd::{f32x16, f64x8, prelude::*, u64x8};
+pub(crate) use fearless_simd::{f32x16, f64x8, i64x8, prelude::*, u64x8};
 pub(crate) use single::{BLOCK, Block, Singles};
 pub(crate) use slices::*;
-pub(crate) use wide::Wide;
+pub(crate) use wide::{Wide, each};
 
 /// Numbers in one vector. Narrower instruction sets use several registers for it.
 pub(crate) const LANES: usize = 8;
@@ -29,6 +29,7 @@ pub(crate) struct Lanes(pub [f64; LANES]);
 impl Lanes {
     pub const ZERO: Self = Self([0.0; LANES]);
     pub const INFINITY: Self = Self([f64::INFINITY; LANES]);
+    pub const NUMBERS: Self = Self([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
 
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
@@ -39,6 +40,23 @@ impl Lanes {
     pub fn store<S: Simd>(&mut self, vector: f64x8<S>) {
         vector.store_array(&mut self.0);
     }
+
+    /// The part that one register holds. A loop with many sums works on parts, to have the registers.
+    #[inline(always)]
+    pub fn load_part<S: Simd>(&self, simd: S, part: usize) -> S::f64s {
+        S::f64s::from_slice(simd, &self.0[part * S::f64s::LEN..][..S::f64s::LEN])
+    }
+
+    #[inline(always)]
+    pub fn store_part<S: Simd>(&mut self, part: usize, register: S::f64s) {
+        register.store_slice(&mut self.0[part * S::f64s::LEN..][..S::f64s::LEN]);
+    }
+}
+
+/// The parts of a vector: one for each register that it takes.
+#[inline(always)]
+pub(crate) fn parts<S: Simd>() -> std::ops::Range<usize> {
+    0..LANES / S::f64s::LEN
 }
 
 #[inline(always)]
@@ -51,17 +69,23 @@ pub(crate) fn numbers_mut(lanes: &mut [Lanes]) -> &mut [f64] {
     bytemuck::cast_slice_mut(lanes)
 }
 
+/// -1 where `value` is above `limit`, which may not be negative, and 0 elsewhere. Such floats are ordered
+/// as their bits are, and comparing those leaves the float units free.
 #[inline(always)]
-pub(crate) fn lane_numbers<S: Simd>(simd: S) -> f64x8<S> {
-    f64x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
+pub(crate) fn exceeds<S: Simd>(value: f64x8<S>, limit: f64x8<S>) -> i64x8<S> {
+    let is_above = value.bitcast::<i64x8<S>>().simd_gt(limit.bitcast::<i64x8<S>>());
+    is_above.select(i64x8::splat(value.simd, -1), i64x8::splat(value.simd, 0))
 }
 
 /// Rounds a value to 0 before it can decay into the subnormal range, which is slow on Intel.
 #[inline(always)]
 pub(crate) fn flush(value: f64) -> f64 {
-    // Exact for values above 1e-250, and cheaper than a comparison.
+    // Cheaper than a comparison.
     value + 1e-270 - 1e-270
 }
+
+/// [`flush`] changes no value of this size or more.
+pub(crate) const NEVER_FLUSHED: f64 = 1e-250;
 
 /// Asks for a cache line, where the processor has a way to. Any address is harmless.
 #[inline(always)]
@@ -140,9 +164,9 @@ macro_rules! dispatch {
             #[cfg(target_arch = "x86_64")]
             $crate::simd::Level::Avx512($simd) => $crate::simd::dispatch!($simd, $n = 4, $body),
             #[cfg(target_arch = "x86_64")]
-            $crate::simd::Level::Avx2($simd) => $crate::simd::dispatch!($simd, $n = 2, $body),
+            $crate::simd::Level::Avx2($simd) => $crate::simd::dispatch!($simd, $n = 3, $body),
             #[cfg(target_arch = "aarch64")]
-            $crate::simd::Level::Neon($simd) => $crate::simd::dispatch!($simd, $n = 1, $body),
+            $crate::simd::Level::Neon($simd) => $crate::simd::dispatch!($simd, $n = 2, $body),
             // The other levels are calls already. This one would be inlined, and slow them down.
             $crate::simd::Level::Portable($simd) => {
                 $crate::simd::out_of_line(|| $crate::simd::dispatch!($simd, $n = 1, $body))
@@ -159,6 +183,12 @@ macro_rules! dispatch {
     }};
 }
 pub(crate) use dispatch;
+
+/// How many points to measure against a block at once, on a level that keeps `in_flight` vectors. A
+/// distance needs one register where an exponential needs two, and the count must divide a block.
+pub(crate) const fn points_at_once(in_flight: usize) -> usize {
+    (in_flight + 1).next_power_of_two()
+}
 
 /// Keeps a rarer path from crowding the registers of the usual one.
 #[inline(never)]

@@ -63,9 +63,9 @@ pub(crate) fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     }
 }
 
-/// The least of the numbers, none of which may be NaN.
+/// The least number in each lane. None may be NaN.
 #[inline(always)]
-pub(crate) fn least_lane<S: Simd>(simd: S, values: &[Lanes]) -> f64 {
+pub(crate) fn least_lanes<S: Simd>(simd: S, values: &[Lanes]) -> f64x8<S> {
     let ((fours, rest), mut least) = (values.as_chunks::<4>(), Lanes::INFINITY.load(simd));
     for [a, b, c, d] in fours {
         least = least.min(a.load(simd).min(b.load(simd)).min(c.load(simd).min(d.load(simd))));
@@ -73,7 +73,7 @@ pub(crate) fn least_lane<S: Simd>(simd: S, values: &[Lanes]) -> f64 {
     for values in rest {
         least = least.min(values.load(simd));
     }
-    least.reduce_min()
+    least
 }
 
 /// The position of the first number equal to `target`, from the vector `start` on.
@@ -117,7 +117,7 @@ pub(crate) fn first_least(values: &[f64]) -> Option<usize> {
 #[inline(always)]
 pub(crate) fn delete_lane<S: Simd>(simd: S, data: &mut [Lanes], width: usize, index: usize, filler: f64) {
     let (data, filler) = (&mut data[index / LANES * width..], f64x8::splat(simd, filler));
-    let stays = lane_numbers(simd).simd_lt((index % LANES) as f64);
+    let stays = Lanes::NUMBERS.load(simd).simd_lt((index % LANES) as f64);
     let last = data.len() - width;
     for k in 0..width {
         let (current, next) =

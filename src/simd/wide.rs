@@ -18,7 +18,7 @@ macro_rules! each {
         result
     }};
 }
-pub(super) use each;
+pub(crate) use each;
 
 impl<S: Simd, const N: usize> Wide<S, N> {
     #[inline(always)]
@@ -40,8 +40,9 @@ impl<S: Simd, const N: usize> Wide<S, N> {
 
     #[inline(always)]
     pub fn store(self, lanes: &mut [Lanes]) {
-        for (lanes, vector) in lanes[..N].iter_mut().zip(self.0) {
-            lanes.store(vector);
+        let lanes = &mut lanes[..N];
+        for i in 0..N {
+            lanes[i].store(self.0[i]);
         }
     }
 
@@ -49,6 +50,22 @@ impl<S: Simd, const N: usize> Wide<S, N> {
     #[inline(always)]
     pub fn mul_add(self, factor: Self, term: Self) -> Self {
         each!(self, |i| self.0[i].mul_add(factor.0[i], term.0[i]))
+    }
+
+    /// The `count` of a loop whose steps depend on each other, hidden from the compiler. If it can unroll
+    /// the loop, LLVM finishes one register before it starts the next, and the processor waits on each step.
+    #[inline(always)]
+    pub fn rounds(self, count: usize) -> usize {
+        if N > 1 { std::hint::black_box(count) } else { count }
+    }
+
+    /// Carries a polynomial in `self` on from its `leading` terms.
+    #[inline(always)]
+    pub fn horner(self, mut leading: Self, coefficients: &[f64]) -> Self {
+        for &coefficient in coefficients {
+            leading = leading.mul_add(self, self.constant(coefficient));
+        }
+        leading
     }
 
     #[inline(always)]
@@ -68,10 +85,12 @@ impl<S: Simd, const N: usize> Wide<S, N> {
         each!(self, |i| witness.0[i].is_finite().select(self.0[i], zero))
     }
 
+    /// `self` where `witness` is above `limit`, which may not be negative, and 0 elsewhere.
     #[inline(always)]
-    pub fn zero_below(self, limit: f64) -> Self {
-        let zero = self.constant(0.0).0[0];
-        each!(self, |i| self.0[i].simd_ge(limit).select(self.0[i], zero))
+    pub fn where_above(self, witness: Self, limit: f64) -> Self {
+        each!(self, |i| (self.0[i].bitcast::<i64x8<S>>()
+            & exceeds(witness.0[i], witness.constant(limit).0[0]))
+        .bitcast())
     }
 
     /// The lane-wise maximum of the vectors.
@@ -87,15 +106,11 @@ impl<S: Simd, const N: usize> Wide<S, N> {
     /// The lane-wise sum of the products of the vectors of `self` and `other`.
     #[inline(always)]
     pub fn dot(self, other: Self) -> f64x8<S> {
-        if N == 1 {
-            return self.0[0] * other.0[0];
+        let mut sum = self.0[0] * other.0[0];
+        for i in 1..N {
+            sum = self.0[i].mul_add(other.0[i], sum);
         }
-        // Two chains, for half the latency.
-        let mut sums = [self.0[0] * other.0[0], self.0[1 % N] * other.0[1 % N]];
-        for i in 2..N {
-            sums[i % 2] = self.0[i].mul_add(other.0[i], sums[i % 2]);
-        }
-        sums[0] + sums[1]
+        sum
     }
 }
 

@@ -49,7 +49,7 @@ impl Curve {
         let span = self.high - self.low;
         let spacings = (BUMPS - 1) as f64 / span;
         dispatch!(|simd| {
-            let centers = Wide([lane_numbers(simd), lane_numbers(simd) + LANES as f64]);
+            let centers = Wide([Lanes::NUMBERS.load(simd), Lanes::NUMBERS.load(simd) + LANES as f64]);
             for &input in inputs {
                 let gaps = centers - (input - self.low) * spacings;
                 let gaussians = (gaps * gaps).exp2_of(-0.5 * LOG2_E / (WIDTH * WIDTH)) * span;
