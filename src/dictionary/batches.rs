@@ -1,18 +1,25 @@
 //! Many inputs at once: predicting at them, and preparing to learn them.
 
 use super::ahead::Known;
+use super::distances::at_least;
 use super::expansion::Dictionary;
-use super::probes::{Probes, TILE};
+use super::probes::TILE;
 use super::scan::{BUFFERS, Scanner};
 use super::spec::Upkeep;
+use super::tile::{SUMS, read_sums, transpose};
 use crate::data::Shape;
 use crate::error::Result;
 use crate::kernel::Measure;
-use crate::simd::LANES;
+use crate::simd::{LANES, Lanes};
 use crate::threads;
 
 /// The most centres for which kernel values are computed ahead.
 const SMALL: usize = 192;
+
+thread_local! {
+    /// The tile at which a thread is predicting.
+    static INPUTS: std::cell::RefCell<Vec<Lanes>> = Default::default();
+}
 
 impl Dictionary {
     /// Predicts at each of the `rows`.
@@ -20,9 +27,17 @@ impl Dictionary {
         let Shape { features, outputs } = self.spec.shape;
         let n = predictions.len() / outputs;
         if !self.is_tree() && n >= LANES {
-            let mut probes = Probes::new(self.spec.shape, n)?;
-            probes.load(self, rows);
-            probes.read(predictions);
+            let stride = features + SUMS + outputs;
+            // A tile at a time, so that the inputs are still in cache when they are needed.
+            threads::for_each(predictions, TILE * outputs, |tile, predictions| {
+                let (count, rows) = (TILE.min(n - tile * TILE), &rows[tile * TILE * features..]);
+                INPUTS.with_borrow_mut(|blocks| {
+                    let blocks = at_least(blocks, count.div_ceil(LANES) * stride);
+                    transpose(&rows[..count * features], features, blocks, stride);
+                    self.evaluate_tile(blocks, stride, false);
+                    read_sums(blocks, self.spec.shape, stride, predictions);
+                });
+            });
             return Ok(());
         }
         let scanner = Scanner {

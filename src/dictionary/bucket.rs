@@ -56,6 +56,12 @@ impl Bucket {
         }
     }
 
+    /// Starts loading the whole of a tiny bucket. In a longer one the processor reads ahead by itself.
+    #[inline(always)]
+    pub fn prefetch_start(&self) {
+        prefetch_all(&self.data[..self.data.len().min(12)]);
+    }
+
     /// The blocks from `first` on, followed by whatever lies after them.
     #[inline(always)]
     pub fn centers_from(&self, first: usize) -> &[Lanes] {

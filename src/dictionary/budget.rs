@@ -64,25 +64,46 @@ impl Budget {
         }
     }
 
-    /// Records one sample's use of its `nearest` centre and of the centre `added` for it.
-    pub(super) fn record(&mut self, store: &mut Store, limit: usize, [nearest, added]: [Option<Slot>; 2]) {
+    /// Records one sample's use of its `nearest` centre and of the centre `added` for it, and returns
+    /// the centre that must go if there are now more than `limit`.
+    pub(super) fn record(
+        &mut self,
+        store: &mut Store,
+        limit: usize,
+        [nearest, added]: [Option<Slot>; 2],
+    ) -> Option<Slot> {
         if let Some(nearest) = nearest {
             let wait = self.now - store.value(self.notes + LAST_USED, nearest);
             self.usual_wait += (wait - self.usual_wait) / limit as f64;
         }
         self.weight *= 1.0 + 1.0 / (self.horizon * self.usual_wait);
-        for slot in [nearest, added].into_iter().flatten() {
-            let size: f64 = (COEFFICIENTS..self.notes).map(|column| store.value(column, slot).abs()).sum();
-            // Finite, because `weakest` marks the leaves that it has opened with infinity.
-            let significance = (self.weight * size).min(f64::MAX);
-            *store.value_mut(self.notes + SIGNIFICANCE, slot) = significance;
-            *store.value_mut(self.notes + LAST_USED, slot) = self.now;
+        if let Some(slot) = nearest {
+            let significance = self.note_use(store, slot);
             self.lower_floor(slot.leaf, significance);
+        }
+        if let Some(slot) = added {
+            self.note_use(store, slot);
         }
         self.now += 1.0;
         if self.weight > RESCALE_AT {
             self.rescale(store);
         }
+        let weakest = (store.len > limit).then(|| self.weakest(store, added));
+        if let Some(slot) = added.filter(|_| weakest != added) {
+            self.lower_floor(slot.leaf, store.value(self.notes + SIGNIFICANCE, slot));
+        }
+        weakest
+    }
+
+    /// Returns the centre's new significance.
+    #[inline(always)]
+    fn note_use(&self, store: &mut Store, slot: Slot) -> f64 {
+        let size: f64 = (COEFFICIENTS..self.notes).map(|column| store.value(column, slot).abs()).sum();
+        // Finite, because `weakest` marks the leaves that it has opened with infinity.
+        let significance = (self.weight * size).min(f64::MAX);
+        *store.value_mut(self.notes + SIGNIFICANCE, slot) = significance;
+        *store.value_mut(self.notes + LAST_USED, slot) = self.now;
+        significance
     }
 
     #[cold]
@@ -97,16 +118,20 @@ impl Budget {
     }
 
     /// The least significant centre; the oldest of them, if several are.
-    pub(super) fn weakest(&mut self, store: &Store) -> Slot {
+    ///
+    /// On a steady stream that is mostly the one just `added`. The floors leave it out, so that they
+    /// can show this without a search.
+    fn weakest(&mut self, store: &Store, added: Option<Slot>) -> Slot {
         let column = self.notes + SIGNIFICANCE;
         self.floors.resize(store.leaves.len(), 0.0);
-        let mut best: Option<(f64, Slot)> = None;
+        let mut best = added.map(|slot| (store.value(column, slot), slot));
         // Leaves are opened in order of their floors, until no other can hold a weaker centre.
         self.scratch.clear();
         while let Some(leaf) = first_least(&self.floors)
             && self.floors[leaf] <= best.map_or(f64::MAX, |(least, _)| least)
         {
-            let values = &numbers(store.leaves[leaf].column(column))[..store.leaves[leaf].len()];
+            let len = store.leaves[leaf].len() - usize::from(added.is_some_and(|slot| slot.leaf == leaf));
+            let values = &numbers(store.leaves[leaf].column(column))[..len];
             self.floors[leaf] = f64::INFINITY;
             if let Some(index) = first_least(values) {
                 let (least, slot) = (values[index], Slot { leaf, index });

@@ -80,6 +80,18 @@ impl Dictionary {
         10 + visited * (self.store.features + self.bank.len() * (6 + self.spec.shape.outputs)) / 48
     }
 
+    /// Starts loading what a step reads before it comes to the centres.
+    pub fn prefetch_headers(&self) {
+        prefetch_all(&self.store.leaves[0]);
+        prefetch_all(self.bank.forms());
+        self.budget.as_deref().inspect(|&budget| prefetch_all(budget));
+    }
+
+    /// Starts loading the first centres. It waits for the [headers](Self::prefetch_headers).
+    pub fn prefetch_centers(&self) {
+        self.store.leaves[0].prefetch_start();
+    }
+
     /// Every centre's slot, oldest first.
     pub fn slots(&self) -> Result<Vec<Slot>> {
         self.store.slots()

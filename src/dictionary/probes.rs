@@ -1,13 +1,13 @@
 //! Many inputs evaluated at once, eight to a vector, and then kept up to date edit by edit.
 //!
 //! Here each centre is loaded once for a whole tile of inputs, no sum crosses lanes, and tiles are
-//! independent, so they can go to different threads. This serves `predict`, the blocks of `run`,
-//! and held-out error.
+//! independent, so they can go to different threads. This serves the blocks of `run`, and
+//! held-out error.
 
 use super::bucket::COEFFICIENTS;
 use super::expansion::Dictionary;
 use super::store::{Nearest, Slot};
-use super::tile::{PLACE, SPAN, SQUARED, SUMS, offer_nearest};
+use super::tile::{PLACE, SPAN, SQUARED, SUMS, offer_nearest, read_sums, transpose};
 use crate::data::{Shape, ordinary_errors};
 use crate::error::Result;
 use crate::kernel::{Form, Measure};
@@ -68,12 +68,8 @@ impl Probes {
         self.kept = if dictionary.len() <= room { dictionary.len() } else { 0 };
         let used = &mut self.data[..self.len.div_ceil(LANES) * stride];
         threads::for_each(used, TILE / LANES * stride, |tile, blocks| {
-            let rows = rows[tile * TILE * features..].chunks(LANES * features);
-            for (block, rows) in blocks.chunks_exact_mut(stride).zip(rows) {
-                for (lane, row) in rows.chunks_exact(features).enumerate() {
-                    block.iter_mut().zip(row).for_each(|(lanes, &value)| lanes.0[lane % LANES] = value);
-                }
-            }
+            let rows = &rows[tile * TILE * features..];
+            transpose(&rows[..rows.len().min(TILE * features)], features, blocks, stride);
             dictionary.evaluate_tile(blocks, stride, tracks_nearest);
         });
     }
@@ -98,12 +94,7 @@ impl Probes {
 
     /// Writes the predictions for all the inputs.
     pub fn read(&self, predictions: &mut [f64]) {
-        let (stride, outputs) = (self.stride, self.shape.outputs);
-        for (block, rows) in self.data.chunks_exact(stride).zip(predictions.chunks_mut(LANES * outputs)) {
-            for (output, sums) in block[self.shape.features + SUMS..][..outputs].iter().enumerate() {
-                rows[output..].iter_mut().step_by(outputs).zip(sums.0).for_each(|(slot, sum)| *slot = sum);
-            }
-        }
+        read_sums(&self.data, self.shape, self.stride, predictions);
     }
 
     /// Spends the next input: writes its prediction and returns its nearest centre, if that is still known.

@@ -72,7 +72,7 @@ impl Quantizer {
             let nearest = dictionary.search(&x);
             let added = (!nearest.is_within(self.size)).then(|| dictionary.push(&x, nearest)).transpose()?;
             *index = dictionary.store.birth(added.unwrap_or(nearest.slot)) as usize;
-            dictionary.tidy(&x, nearest, added, None);
+            dictionary.tidy(&x, nearest, added);
         }
         Ok(indices)
     }

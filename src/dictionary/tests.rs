@@ -34,7 +34,7 @@ fn insert(dictionary: &mut Dictionary, x: &[f64], coefficient: f64) {
     let nearest = dictionary.scan(x, &mut [0.0]);
     let slot = dictionary.push(x, nearest).unwrap();
     dictionary.add(slot, 0, [coefficient].into_iter());
-    dictionary.tidy(x, nearest, Some(slot), None);
+    dictionary.tidy(x, nearest, Some(slot));
 }
 
 #[test]

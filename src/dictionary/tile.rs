@@ -21,13 +21,40 @@ pub(super) const SUMS: usize = 2;
 /// Centres taken at a time: whole groups on every level, and few enough for the nearest cache.
 pub(super) const SPAN: usize = 12 * LANES;
 
+/// Writes `rows` as the features of `blocks`. Spare lanes keep what they hold.
+pub(super) fn transpose(mut rows: &[f64], features: usize, mut blocks: &mut [Lanes], stride: usize) {
+    while let Some(whole) = rows.split_off(..LANES * features) {
+        let rows: [_; LANES] = std::array::from_fn(|lane| &whole[lane * features..][..features]);
+        for (k, lanes) in blocks[..features].iter_mut().enumerate() {
+            lanes.0 = std::array::from_fn(|lane| rows[lane][k]);
+        }
+        blocks = &mut blocks[stride..];
+    }
+    for lane in 0..LANES {
+        let Some(row) = rows.split_off(..features) else { break };
+        blocks.iter_mut().zip(row).for_each(|(lanes, &value)| lanes.0[lane] = value);
+    }
+}
+
+/// Writes the sums of the leading inputs of `blocks`, row by row.
+pub(super) fn read_sums(blocks: &[Lanes], shape: Shape, stride: usize, predictions: &mut [f64]) {
+    let Shape { features, outputs } = shape;
+    for (row, prediction) in predictions.chunks_exact_mut(outputs).enumerate() {
+        let sums = &blocks[row / LANES * stride + features + SUMS..];
+        prediction.iter_mut().zip(sums).for_each(|(value, sums)| *value = sums.0[row % LANES]);
+    }
+}
+
 impl Dictionary {
     /// Fills in the fields of a tile. Kernel values can be kept only for one kernel and one [`SPAN`].
     pub(super) fn evaluate_tile(&self, tile: &mut [Lanes], stride: usize, tracks_nearest: bool) {
         let Shape { features, outputs } = self.spec.shape;
-        for block in tile.chunks_exact_mut(stride) {
-            block[features + SUMS..][..outputs].fill(Lanes::ZERO);
-            block[features + SQUARED] = Lanes::INFINITY;
+        let mut rest = &mut *tile;
+        while let Some(block) = rest.split_off_mut(..stride) {
+            (block[features + SQUARED], block[features + SUMS]) = (Lanes::INFINITY, Lanes::ZERO);
+            if outputs > 1 {
+                block[features + SUMS..][..outputs].fill(Lanes::ZERO);
+            }
         }
         BUFFERS.with_borrow_mut(|buffers| {
             dispatch!(|simd, N| {

@@ -62,7 +62,21 @@ impl<S: Simd> Totals<S> {
                 out_of_line(|| {
                     simd.vectorize(
                         #[inline(always)]
-                        || copy.weigh_as::<N, KEEP>(profile, measured, coefficients, kept),
+                        || match profile {
+                            Profile::Power { degree, offset } => copy.weigh_as::<N, KEEP>(
+                                Profile::Power { degree, offset },
+                                measured,
+                                coefficients,
+                                kept,
+                            ),
+                            Profile::Exponential { scale, linear, quadratic } => copy.weigh_as::<N, KEEP>(
+                                Profile::Exponential { scale, linear, quadratic },
+                                measured,
+                                coefficients,
+                                kept,
+                            ),
+                            _ => unreachable!("a kernel has no other profile"),
+                        },
                     )
                 });
                 *self = copy;

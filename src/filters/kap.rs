@@ -113,7 +113,7 @@ impl Filter for Kap {
             dictionary.step_along(steps, row.lanes());
         }
         let size = dictionary.len();
-        dictionary.tidy(x, scan.nearest, added, None);
+        dictionary.tidy(x, scan.nearest, added);
         *is_current = dictionary.len() == size;
         Ok(())
     }

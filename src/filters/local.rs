@@ -236,13 +236,17 @@ fn apply<'a>(
         Move::Merge(gain) => (Some(sample.steps(gain)?), None),
         Move::Append(gain) => (Some(sample.steps(gain)?), Some(dictionary.push(sample.x, nearest)?)),
     };
-    if let Some(steps) = steps {
-        let slot = added.unwrap_or(nearest.slot);
-        dictionary.add(slot, 0, steps.clone());
-        if let Some(probes) = &mut probes {
-            follow(probes, dictionary, slot, added.is_some(), steps);
-        }
+    let slot = added.unwrap_or(nearest.slot);
+    if let Some(steps) = steps.clone() {
+        dictionary.add(slot, 0, steps);
     }
-    dictionary.tidy(sample.x, nearest, added, probes);
+    let mut eviction = dictionary.record_use(nearest, added);
+    // A centre that goes as it came need not be followed either way.
+    if let Some(eviction) = eviction.as_mut().filter(|eviction| added == Some(eviction.slot)) {
+        eviction.is_followed = false;
+    } else if let (Some(steps), Some(probes)) = (steps, &mut probes) {
+        follow(probes, dictionary, slot, added.is_some(), steps);
+    }
+    dictionary.tidy_after(sample.x, added, eviction, probes);
     Ok(())
 }

@@ -45,7 +45,7 @@ impl Filter for MknlmsCs {
         } else {
             dictionary.descend(steps);
         }
-        dictionary.tidy(x, scan.nearest, added, None);
+        dictionary.tidy(x, scan.nearest, added);
         Ok(())
     }
 }

@@ -88,7 +88,8 @@ impl Filter for Qkapa {
             dictionary.add(*slot, 0, steps.clone());
             probes.follow(dictionary, *slot, false, steps);
         }
-        dictionary.tidy(sample.x, nearest, added, Some(probes));
+        let eviction = dictionary.record_use(nearest, added);
+        dictionary.tidy_after(sample.x, added, eviction, Some(probes));
         for i in 0..recent.len() {
             recent.at_mut(i)[guesses..]
                 .iter_mut()

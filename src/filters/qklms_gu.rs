@@ -42,7 +42,7 @@ impl Filter for QklmsGu {
             let slot = *added.insert(dictionary.push(sample.x, scan.nearest)?);
             dictionary.add(slot, 0, steps);
         }
-        dictionary.tidy(sample.x, scan.nearest, added, None);
+        dictionary.tidy(sample.x, scan.nearest, added);
         Ok(())
     }
 }

@@ -98,6 +98,15 @@ pub(crate) fn prefetch<T>(address: *const T) {
     }
 }
 
+/// Asks for every cache line of a value.
+#[inline(always)]
+pub(crate) fn prefetch_all<T: ?Sized>(value: &T) {
+    let (start, line) = (std::ptr::from_ref(value).cast::<u8>(), size_of::<Lanes>());
+    for offset in (0..size_of_val(value) + start.addr() % line).step_by(line) {
+        prefetch(start.wrapping_add(offset));
+    }
+}
+
 /// An instruction set, with the proof that this processor has it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Level {

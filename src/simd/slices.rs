@@ -27,7 +27,7 @@ pub(crate) fn add_lanes<S: Simd>(simd: S, target: &mut [Lanes], factor: f64, sou
 }
 
 /// Below this length a plain loop beats dispatching.
-const SHORT: usize = 2 * LANES;
+pub(crate) const SHORT: usize = 2 * LANES;
 
 /// The dot product of `b` with the start of `a`.
 #[inline]

@@ -81,8 +81,8 @@ impl<S: Simd, const N: usize> Wide<S, N> {
     /// `self` where `witness` is finite, and 0 elsewhere.
     #[inline(always)]
     pub fn where_finite(self, witness: Self) -> Self {
-        let zero = self.constant(0.0).0[0];
-        each!(self, |i| witness.0[i].is_finite().select(self.0[i], zero))
+        let infinity = self.constant(f64::INFINITY).0[0];
+        each!(self, |i| (self.0[i].bitcast::<i64x8<S>>() & exceeds(infinity, witness.0[i].abs())).bitcast())
     }
 
     /// `self` where `witness` is above `limit`, which may not be negative, and 0 elsewhere.

@@ -4,19 +4,25 @@
 
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use ndarray::ArrayView2;
 
 use super::{Fleet, Key, KeyRef, Member, SHARDS, Shard, shard_of};
 use crate::data::Shape;
 use crate::error::{Error, Result, ensure};
 use crate::memory::{check_allocation, filled};
+use crate::simd::prefetch_all;
 use crate::threads::for_each_task;
 
 /// Rows that one task deals out to the shards.
 const CHUNK: usize = 1 << 16;
 /// With fewer rows, sorting them is not worth threads.
 const MANY: usize = 20_000;
+
+/// The keys of one shard that there is room for from the start.
+const USUAL_KEYS: usize = 2048;
+/// The models that are brought into cache together, so that their waits for memory overlap.
+const WINDOW: usize = 16;
 
 /// A chunk's rows, reordered shard by shard, so that no later phase reads the batch at random.
 struct Chunk<'k> {
@@ -183,10 +189,10 @@ fn deal<'k>(
 impl<'k> Pile<'k> {
     fn gather(chunks: &[Chunk<'k>], shard: usize, Shape { features, outputs }: Shape) -> Result<Self> {
         let width = features + outputs;
-        let mut numbers = HashMap::default();
-        let mut groups = Vec::new();
         let parts = chunks.iter().map(|chunk| (chunk, chunk.starts[shard]..chunk.starts[shard + 1]));
         let mut places = Vec::with_capacity(parts.clone().map(|(_, rows)| rows.len()).sum());
+        let expected = places.capacity().min(USUAL_KEYS);
+        let (mut numbers, mut groups) = (HashMap::with_capacity(expected), Vec::with_capacity(expected));
         for &key in parts.clone().flat_map(|(chunk, rows)| &chunk.keys[rows]) {
             let number = *numbers.entry(key).or_insert_with(|| {
                 groups.push((key, 0));
@@ -225,20 +231,44 @@ impl<'k> Pile<'k> {
         start: Instant,
         patience: Duration,
     ) {
-        while let Some(&(key, end)) = self.groups.get(self.finished)
-            && let Some(patience) = patience.checked_sub(start.elapsed())
-        {
+        let mut is_due = true;
+        while let Some(&(key, end)) = self.groups.get(self.finished) {
+            let begins_window = self.finished.is_multiple_of(WINDOW);
+            if begins_window {
+                prefetch(shard, &self.groups[self.finished..]);
+            }
+            if (is_due || begins_window) && start.elapsed() > patience {
+                return;
+            }
             let first = self.start();
-            let view = |values, width: usize| {
-                ArrayView2::from_shape((end - first, width), values).expect("the rows are there")
-            };
-            let (x, y) =
-                (view(&self.x[first * features..], features), view(&self.y[first * outputs..], outputs));
+            let (x, y) = (&self.x[first * features..end * features], &self.y[first * outputs..end * outputs]);
             let predictions = &mut self.predictions[first * outputs..end * outputs];
             let is_new = self.finished.is_multiple_of(256) && shard.len() < self.groups.len();
             let outcome = if is_new { check_allocation(1 << 24) } else { Ok(()) }.and_then(|()| {
-                let member = shard.entry(key.into()).or_insert_with(|| template.clone());
-                member.learn_rows(x, y, predictions, &mut self.partial, patience)
+                let member = match shard.get_mut(&key) {
+                    Some(member) => member,
+                    None => shard.entry(key.into()).or_insert(template.clone()),
+                };
+                is_due = end - first > 1 || !matches!(member, Member::Filter(_));
+                match member {
+                    // Live data comes one row to a key, which takes less time than reading the clock.
+                    Member::Filter(model) if !is_due => {
+                        model.update_outputs(x, y, predictions).map(|()| self.partial = 1)
+                    }
+                    _ => {
+                        let view = |values, width: usize| {
+                            ArrayView2::from_shape((end - first, width), values).expect("the rows are there")
+                        };
+                        let patience = patience.saturating_sub(start.elapsed());
+                        member.learn_rows(
+                            view(x, features),
+                            view(y, outputs),
+                            predictions,
+                            &mut self.partial,
+                            patience,
+                        )
+                    }
+                }
             });
             match outcome {
                 Ok(()) if first + self.partial < end => return,
@@ -251,4 +281,21 @@ impl<'k> Pile<'k> {
             (self.finished, self.partial) = (self.finished + 1, 0);
         }
     }
+}
+
+/// Starts loading the filters of the first [`WINDOW`] of these keys. Each lies behind a chain of
+/// pointers, so all the chains are followed together, a link at a time.
+fn prefetch(shard: &Shard, groups: &[(KeyRef, usize)]) {
+    let mut models = [None; WINDOW];
+    for (model, (key, _)) in models.iter_mut().zip(groups) {
+        if let Some(Member::Filter(found)) = shard.get(key) {
+            prefetch_all(&**found);
+            *model = Some(&**found);
+        }
+    }
+    let learners =
+        models.map(|model| model?.started.as_ref()?.1.learner().inspect(|&learner| prefetch_all(learner)));
+    let dictionaries = learners.map(|learner| learner?.state().function().dictionary());
+    dictionaries.iter().flatten().for_each(|dictionary| dictionary.prefetch_headers());
+    dictionaries.iter().flatten().for_each(|dictionary| dictionary.prefetch_centers());
 }

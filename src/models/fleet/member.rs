@@ -1,6 +1,7 @@
 //! The keys of a fleet, and the models that they name.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 use ndarray::ArrayView2;
@@ -13,7 +14,7 @@ use crate::models::narx::check_record;
 use crate::models::{Hammerstein, Narx};
 
 /// The name of one stream.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Key {
     /// A whole number.
     Number(i64),
@@ -57,6 +58,19 @@ impl From<KeyRef<'_>> for Key {
             KeyRef::Number(number) => Self::Number(number),
             KeyRef::Text(text) => Self::Text(text.into()),
         }
+    }
+}
+
+// A map of keys can then be searched without copying a key's text.
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        KeyRef::from(self).hash(hasher);
+    }
+}
+
+impl hashbrown::Equivalent<Key> for KeyRef<'_> {
+    fn equivalent(&self, key: &Key) -> bool {
+        *self == key.into()
     }
 }
 

@@ -5,7 +5,7 @@ mod member;
 
 use std::hash::BuildHasher;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 pub(crate) use job::Job;
 pub use member::{Key, KeyRef, Member};
 use ndarray::{Array2, AsArray, Axis, Ix2};
@@ -135,7 +135,7 @@ impl Fleet {
     /// A key's model.
     pub fn get<'k>(&self, key: impl Into<KeyRef<'k>>) -> Option<&Member> {
         let key = key.into();
-        self.shards[shard_of(key)].get(&key.into())
+        self.shards[shard_of(key)].get(&key)
     }
 
     /// Gives a key this model, which must be of the fleet's kind and take its rows.
@@ -156,7 +156,7 @@ impl Fleet {
     /// Drops a key, and returns its model.
     pub fn remove<'k>(&mut self, key: impl Into<KeyRef<'k>>) -> Option<Member> {
         let key = key.into();
-        self.shards[shard_of(key)].remove(&key.into())
+        self.shards[shard_of(key)].remove(&key)
     }
 
     /// The keys and their models, in the order of the keys: numbers before strings.
