@@ -1,6 +1,7 @@
 """rkaf filters as River estimators. This module needs River."""
 
 import copy
+import math
 import warnings
 import zlib
 from collections import deque
@@ -49,6 +50,17 @@ class _Adapter:
         # If it has learned from unnamed columns, only their order can tell.
         self._is_ordered = bool(self._last) and not self._places
 
+    def _complete_row(self, x: Sample) -> list[Any] | None:
+        """The row of a sample with a number for just the known features, found without a loop in Python."""
+        if len(x) == len(self._places):
+            row: list[Any] = list(map(x.get, self._places))
+            try:
+                has_gap = math.isnan(sum(row))
+            except TypeError:
+                return None
+            return None if has_gap else row + [0.0] * (len(self._last) - len(row))
+        return None
+
     def _row(self, x: Sample) -> list[Any]:
         row = [0.0] * len(self._last)
         for name, value in x.items():
@@ -82,10 +94,11 @@ class _Adapter:
             self.filter_.update(row + [0.0] * (inputs - len(row)), y)
 
     def _learn(self, x: Sample, y: Any) -> None:
-        if not x.keys() <= self._places.keys():
+        row = self._complete_row(x)
+        if row is None and not x.keys() <= self._places.keys():
             self._admit(x)
         # Until there is a feature, a filter can only keep the sample for later.
-        if row := self._row(x):
+        if row := row or self._row(x):
             self.filter_.update(row, y)
         self._last = row
         self._recent.append((row, y))
@@ -94,7 +107,9 @@ class _Adapter:
         """`None` while nothing is known."""
         if self._is_ordered and not self._places:
             return self.filter_.predict_one(list(x.values()))
-        return self.filter_.predict_one(self._row(x)) if self.filter_.n_samples_seen_ else None
+        if not self.filter_.n_samples_seen_:
+            return None
+        return self.filter_.predict_one(self._complete_row(x) or self._row(x))
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -12,6 +12,9 @@ use super::tree::{Tree, work};
 use crate::kernel::{Bank, Form, Measure, Profile, with_forms};
 use crate::simd::*;
 
+/// The most blocks that are scanned one by one.
+const SHORT_SCAN: usize = 4;
+
 /// What a scan finds besides the prediction.
 ///
 /// The fields are kept in this order, with no two floats side by side. The compiler would load
@@ -105,6 +108,7 @@ impl Scanner<'_> {
         let outputs = prediction.len();
         prediction[0] = match &self.store.tree {
             None if KEEP && self.knows_all() => self.scan_known(outputs, buffers, &mut scan),
+            None if !KEEP && let Some(rate) = self.short_gaussian() => self.scan_short(x, rate, &mut scan),
             None => self.scan_flat::<KEEP>(x, outputs, buffers, &mut scan),
             Some(tree) => self.scan_tree::<KEEP>(tree, x, outputs, buffers, &mut scan),
         };
@@ -121,6 +125,33 @@ impl Scanner<'_> {
     #[inline(always)]
     fn knows_all(&self) -> bool {
         !self.known.values.is_empty() && self.known.squared.len() == self.store.len.div_ceil(LANES)
+    }
+
+    /// The rate of the one plain Gaussian, if that is the kernel and the centres are very few.
+    #[inline(always)]
+    fn short_gaussian(&self) -> Option<f64> {
+        self.bank.only_gaussian().filter(|_| self.store.len <= SHORT_SCAN * LANES)
+    }
+
+    /// A fleet's dictionaries are often so short that setting up the loops would cost more than they do.
+    #[inline(always)]
+    fn scan_short(&self, x: &[f64], rate: f64, scan: &mut Scan) -> f64 {
+        dispatch!(|simd| {
+            let bucket = &self.store.leaves[0];
+            let (mut sum, mut places) = (f64x8::splat(simd, 0.0), Lanes::NUMBERS.load(simd));
+            let (mut least, mut nearest) = (Lanes::INFINITY.load(simd), sum);
+            for (number, coefficients) in bucket.column(COEFFICIENTS).iter().enumerate() {
+                let squared = Measure::Squared.of(simd, x.len(), x, [bucket.centers_from(number)]);
+                sum = squared.exp2_of(rate).0[0].mul_add(coefficients.load(simd), sum);
+                nearest = squared.0[0].simd_lt(least).select(places, nearest);
+                least = least.min(squared.0[0]);
+                places += LANES as f64;
+            }
+            let squared = least.reduce_min();
+            let index = least.simd_eq(squared).select(nearest, places).reduce_min();
+            scan.nearest = Nearest { slot: Slot::flat(index as u32 as usize), squared };
+            sum.reduce_sum()
+        })
     }
 
     /// Only sums are left to do.
@@ -158,15 +189,12 @@ impl Scanner<'_> {
             let mut totals = Totals::new(simd);
             let mut first = 0;
             let kept = at_least(&mut buffers.values, if KEEP { blocks * forms.len() } else { 0 });
-            // A fleet has many tiny dictionaries, which thus need no buffer of their own.
-            let mut short = [Lanes::ZERO];
             while first < blocks {
                 let centers = bucket.centers_from(first);
                 let squared = if first < self.known.squared.len() {
                     &self.known.squared[first..self.known.squared.len().min(first + STRETCH)]
                 } else {
-                    let len = STRETCH.min(blocks - first);
-                    let squared = short.get_mut(..len).unwrap_or_else(|| at_least(&mut buffers.squared, len));
+                    let squared = at_least(&mut buffers.squared, STRETCH.min(blocks - first));
                     if self.wants_nearest || self.bank.needs_distances() {
                         measure_blocks::<_, N>(simd, &Measure::Squared, x, centers, squared);
                     }

@@ -1,6 +1,6 @@
 //! A filter's kernels, prepared for the vector path.
 
-use super::{Form, Kernel, Measure, Points};
+use super::{Form, Kernel, Measure, Points, Profile};
 use crate::error::{Result, ensure};
 use crate::simd::*;
 
@@ -17,8 +17,8 @@ pub(crate) struct Bank {
 macro_rules! with_forms {
     ($bank:expr, |$forms:ident| $body:expr) => {{
         use $crate::kernel::{Form, Measure::Squared, Profile::Gaussian};
-        match *$bank.forms() {
-            [Form { measure: Squared, profile: Gaussian { rate }, .. }] => {
+        match $bank.only_gaussian() {
+            Some(rate) => {
                 let $forms = &[Form {
                     measure: Squared,
                     profile: Gaussian { rate },
@@ -27,7 +27,10 @@ macro_rules! with_forms {
                 }];
                 $body
             }
-            ref $forms => $body,
+            None => {
+                let $forms = $bank.forms();
+                $body
+            }
         }
     }};
 }
@@ -73,6 +76,15 @@ impl Bank {
     /// Whether `k(u, u) = 1` for all the kernels.
     pub fn is_normalised(&self) -> bool {
         self.is_normalised
+    }
+
+    /// The rate of the kernel, if there is just one and it is a plain Gaussian.
+    #[inline(always)]
+    pub fn only_gaussian(&self) -> Option<f64> {
+        match *self.forms {
+            [Form { measure: Measure::Squared, profile: Profile::Gaussian { rate }, .. }] => Some(rate),
+            _ => None,
+        }
     }
 
     /// Whether any kernel is a function of the plain distance.

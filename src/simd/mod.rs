@@ -101,10 +101,11 @@ pub(crate) fn prefetch<T>(address: *const T) {
 /// Asks for every cache line of a value.
 #[inline(always)]
 pub(crate) fn prefetch_all<T: ?Sized>(value: &T) {
-    let (start, line) = (std::ptr::from_ref(value).cast::<u8>(), size_of::<Lanes>());
-    for offset in (0..size_of_val(value) + start.addr() % line).step_by(line) {
-        prefetch(start.wrapping_add(offset));
+    let (start, size) = (std::ptr::from_ref(value).cast::<Lanes>(), size_of_val(value));
+    for line in 0..size.div_ceil(size_of::<Lanes>()) {
+        prefetch(start.wrapping_add(line));
     }
+    prefetch(start.wrapping_byte_add(size.saturating_sub(1)));
 }
 
 /// An instruction set, with the proof that this processor has it.

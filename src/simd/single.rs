@@ -4,7 +4,6 @@ use std::ops::{Add, Deref, DerefMut, Div, Mul, Sub};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::wide::each;
 use super::*;
 
 const WIDTH: usize = 16;
@@ -67,20 +66,42 @@ impl<S: Simd> Singles<S> {
         each!(self, |i| self.0[i].mul_add(factor.0[i], term.0[i]))
     }
 
-    /// `self + Σ factor(k) blocks[k]`, in two chains for half the latency.
+    /// `self + Σ factor(k) blocks[k]`.
     #[inline(always)]
-    pub fn combine(mut self, blocks: &[Block], factor: impl Fn(usize) -> f32) -> Self {
-        let simd = self.0[0].simd;
-        let mut other = self.constant(0.0);
+    pub fn combine(self, blocks: &[Block], factor: impl Fn(usize) -> f32) -> Self {
+        self.combine_vectors::<0>(blocks, factor)
+    }
+
+    /// [`combine`](Self::combine), where the numbers before `start` may be left as they are.
+    #[inline(always)]
+    pub fn combine_from(self, start: usize, blocks: &[Block], factor: impl Fn(usize) -> f32) -> Self {
+        match start / WIDTH {
+            0 => self.combine_vectors::<0>(blocks, factor),
+            1 => self.combine_vectors::<1>(blocks, factor),
+            _ => self.combine_vectors::<2>(blocks, factor),
+        }
+    }
+
+    /// In two chains, for half the latency.
+    #[inline(always)]
+    fn combine_vectors<const FIRST: usize>(self, blocks: &[Block], factor: impl Fn(usize) -> f32) -> Self {
+        let (mut even, mut odd) = (self, self.constant(0.0));
         let (pairs, rest) = blocks.as_chunks::<2>();
-        for (k, [even, odd]) in pairs.iter().enumerate() {
-            self = even.load(simd).mul_add(self.constant(factor(2 * k)), self);
-            other = odd.load(simd).mul_add(self.constant(factor(2 * k + 1)), other);
+        for (k, pair) in pairs.iter().enumerate() {
+            even.add_scaled::<FIRST>(factor(2 * k), &pair[0]);
+            odd.add_scaled::<FIRST>(factor(2 * k + 1), &pair[1]);
         }
         if let [last] = rest {
-            self = last.load(simd).mul_add(self.constant(factor(blocks.len() - 1)), self);
+            even.add_scaled::<FIRST>(factor(blocks.len() - 1), last);
         }
-        self + other
+        even + odd
+    }
+
+    #[inline(always)]
+    fn add_scaled<const FIRST: usize>(&mut self, factor: f32, block: &Block) {
+        for i in FIRST..VECTORS {
+            self.0[i] = f32x16::load_array_ref(self.0[i].simd, &block.0[i]).mul_add(factor, self.0[i]);
+        }
     }
 
     #[inline(always)]
@@ -131,21 +152,19 @@ impl<S: Simd> Singles<S> {
     /// products with it are not subnormal.
     #[inline(always)]
     pub fn exp_of(self, rate: f32) -> Self {
-        /// A Chebyshev fit to `(2^f - 1) / f` for |f| <= 1/2, highest power first.
-        const POLYNOMIAL: [f32; 5] =
-            [0.0013390867, 0.009666374, 0.05550357, 0.24022348, std::f32::consts::LN_2];
+        /// A Chebyshev fit to `2^f` for |f| <= 1/2, highest power first.
+        const POLYNOMIAL: [f32; 6] =
+            [0.0013390867, 0.009666374, 0.05550357, 0.24022348, std::f32::consts::LN_2, 1.0];
         /// Adding this rounds to a whole number, and leaves that in the low bits.
         const SHIFT: f32 = (3 << 22) as f32;
-        each!(self, |i| {
-            let exponent = (self.0[i] * (rate * std::f32::consts::LOG2_E)).max(-40.0);
-            let shifted = exponent + SHIFT;
-            let rest = exponent - (shifted - SHIFT);
-            let mut power = f32x16::splat(rest.simd, POLYNOMIAL[0]);
-            for coefficient in POLYNOMIAL[1..].iter().chain(&[1.0]) {
-                power = power.mul_add(rest, *coefficient);
-            }
-            f32x16::from_bits(power.to_bits() + (shifted.to_bits() << 23))
-        })
+        let exponent = each!(self, |i| (self.0[i] * (rate * std::f32::consts::LOG2_E)).max(-40.0));
+        let shifted = exponent + SHIFT;
+        let rest = exponent - (shifted - SHIFT);
+        let mut power = self.constant(POLYNOMIAL[0]);
+        for k in 1..POLYNOMIAL.len() {
+            power = power.mul_add(rest, self.constant(POLYNOMIAL[k]));
+        }
+        each!(self, |i| f32x16::from_bits(power.0[i].to_bits() + (shifted.0[i].to_bits() << 23)))
     }
 }
 

@@ -32,19 +32,24 @@ pub(crate) const SHORT: usize = 2 * LANES;
 /// The dot product of `b` with the start of `a`.
 #[inline]
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let plain = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).fold(0.0, |sum, term| sum + term);
-    if b.len() < SHORT {
-        return plain(a, b);
-    }
+    if b.len() < SHORT { plain_dot(a, b) } else { dispatch!(|simd| dot_with(simd, a, b)) }
+}
+
+#[inline(always)]
+fn plain_dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).fold(0.0, |sum, term| sum + term)
+}
+
+/// [`dot`], for a caller that has already chosen the level.
+#[inline(always)]
+pub(crate) fn dot_with<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (a[..b.len()].as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    plain(a_rest, b_rest)
-        + dispatch!(|simd| {
-            let mut sum = f64x8::splat(simd, 0.0);
-            for (a, b) in a.iter().zip(b) {
-                sum += f64x8::load_array_ref(simd, a) * f64x8::load_array_ref(simd, b);
-            }
-            sum.reduce_sum()
-        })
+    let mut sums = [f64x8::splat(simd, 0.0); 2];
+    for (a, b) in a.iter().zip(b) {
+        // Two chains that take turns, for half the latency.
+        sums = [sums[1], f64x8::load_array_ref(simd, a).mul_add(f64x8::load_array_ref(simd, b), sums[0])];
+    }
+    plain_dot(a_rest, b_rest) + (sums[0] + sums[1]).reduce_sum()
 }
 
 /// Adds `factor * source` to the start of `target`.

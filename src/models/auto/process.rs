@@ -88,7 +88,8 @@ impl Process {
         let mut pivot = 0.0;
         for i in 0..BLOCK.min(self.len + 1) {
             let (done, rest) = self.factor.split_at_mut(i);
-            let row = rest[0].load(simd).combine(
+            let row = rest[0].load(simd).combine_from(
+                i,
                 done,
                 #[inline(always)]
                 |j| -done[j][i],

@@ -11,7 +11,7 @@ use super::{Fleet, Key, KeyRef, Member, SHARDS, Shard, shard_of};
 use crate::data::Shape;
 use crate::error::{Error, Result, ensure};
 use crate::memory::{check_allocation, filled};
-use crate::simd::prefetch_all;
+use crate::simd::{prefetch, prefetch_all};
 use crate::threads::for_each_task;
 
 /// Rows that one task deals out to the shards.
@@ -235,7 +235,7 @@ impl<'k> Pile<'k> {
         while let Some(&(key, end)) = self.groups.get(self.finished) {
             let begins_window = self.finished.is_multiple_of(WINDOW);
             if begins_window {
-                prefetch(shard, &self.groups[self.finished..]);
+                prefetch_filters(shard, &self.groups[self.finished..]);
             }
             if (is_due || begins_window) && start.elapsed() > patience {
                 return;
@@ -285,16 +285,15 @@ impl<'k> Pile<'k> {
 
 /// Starts loading the filters of the first [`WINDOW`] of these keys. Each lies behind a chain of
 /// pointers, so all the chains are followed together, a link at a time.
-fn prefetch(shard: &Shard, groups: &[(KeyRef, usize)]) {
+fn prefetch_filters(shard: &Shard, groups: &[(KeyRef, usize)]) {
     let mut models = [None; WINDOW];
     for (model, (key, _)) in models.iter_mut().zip(groups) {
         if let Some(Member::Filter(found)) = shard.get(key) {
-            prefetch_all(&**found);
-            *model = Some(&**found);
+            *model = Some(&found.started);
+            prefetch(&raw const found.started);
         }
     }
-    let learners =
-        models.map(|model| model?.started.as_ref()?.1.learner().inspect(|&learner| prefetch_all(learner)));
+    let learners = models.map(|model| model?.as_ref()?.1.learner().inspect(|&learner| prefetch_all(learner)));
     let dictionaries = learners.map(|learner| learner?.state().function().dictionary());
     dictionaries.iter().flatten().for_each(|dictionary| dictionary.prefetch_headers());
     dictionaries.iter().flatten().for_each(|dictionary| dictionary.prefetch_centers());

@@ -102,9 +102,14 @@ impl Map {
         point.clear();
         values[kernels + regressors] = 1.0;
         match self.basis {
-            Basis::Radial { ref centers, .. } => {
+            Basis::Radial { ref centers, rank } => {
                 let x = &values[kernels..][..regressors];
-                point.extend(self.metric().chunks_exact(regressors).map(|row| dot(row, x)));
+                let metric = self.metric();
+                dispatch!(|simd| {
+                    for axis in 0..rank {
+                        point.push(dot_with(simd, &metric[axis * regressors..], x));
+                    }
+                });
                 radial::evaluate(centers, point, bytemuck::cast_slice_mut(&mut values[..kernels]));
             }
             Basis::Envelope { bumps, peak } => {
