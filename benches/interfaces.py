@@ -83,6 +83,10 @@ def system_cells(cls, X, y):
     return whole(make().run, u, y), row_by_row(make().update, u, y.tolist()), whole(f.simulate, u), "", fit
 
 
+def run_quietly(command):
+    subprocess.run(command, check=True, capture_output=True)
+
+
 def command_line(X, y):
     with tempfile.TemporaryDirectory() as folder:
         path, table = Path(folder, "rows.csv"), pd.DataFrame(X).add_prefix("x").round(5)
@@ -93,7 +97,7 @@ def command_line(X, y):
             ("identify", "--input", "x0", "--target", "y"),
         ):
             command = [sys.executable, "-m", "rkaf", name, path, *options, "--output", os.devnull]
-            yield f"{microseconds(lambda c=command: subprocess.run(c, check=True, capture_output=True)) / 1e6:.2g}"
+            yield short(microseconds(run_quietly, command) / 1e6)
 
 
 def table(heading, rows):
