@@ -50,16 +50,17 @@ class _Adapter:
         # If it has learned from unnamed columns, only their order can tell.
         self._is_ordered = bool(self._last) and not self._places
 
-    def _complete_row(self, x: Sample) -> list[Any] | None:
-        """The row of a sample with a number for just the known features, found without a loop in Python."""
-        if len(x) == len(self._places):
-            row: list[Any] = list(map(x.get, self._places))
-            try:
-                has_gap = math.isnan(sum(row))
-            except TypeError:
-                return None
-            return None if has_gap else row + [0.0] * (len(self._last) - len(row))
-        return None
+    def _complete_row(self, x: Sample) -> list[Any]:
+        """The row of a sample with a number for just the known features, or else nothing.
+
+        It needs no loop in Python, which would take most of a step.
+        """
+        row: list[Any] = list(map(x.get, self._places))
+        try:
+            is_complete = len(x) == len(row) > 0 and not math.isnan(sum(row))
+        except TypeError:
+            return []
+        return row + [0.0] * (len(self._last) - len(row)) if is_complete else []
 
     def _row(self, x: Sample) -> list[Any]:
         row = [0.0] * len(self._last)
@@ -95,7 +96,7 @@ class _Adapter:
 
     def _learn(self, x: Sample, y: Any) -> None:
         row = self._complete_row(x)
-        if row is None and not x.keys() <= self._places.keys():
+        if not row and not x.keys() <= self._places.keys():
             self._admit(x)
         # Until there is a feature, a filter can only keep the sample for later.
         if row := row or self._row(x):
