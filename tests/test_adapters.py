@@ -107,6 +107,17 @@ def test_river_features_may_be_absent_missing_or_late():
     assert model.predict_one({"c": 0.4, "a": 0.3}) == pytest.approx(expected)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [np.uint8, np.float16, np.complex128])
+def test_river_features_may_be_numpy_scalars(kind):
+    rows, f = np.array([[200, 250], [250, 100], [100, 200]], kind), rkaf.KLMS(rkaf.Gaussian(100.0))
+    model = rkaf.river.Regressor(f)
+    for y, (a, b) in enumerate(rows):
+        model.learn_one({"a": a, "b": b}, kind(y))
+    expected = f.fit(rows, np.arange(3).astype(kind)).predict_one(rows[0])
+    assert model.predict_one(dict(zip("ab", rows[0]))) == pytest.approx(expected)
+
+
 def test_river_with_several_targets():
     river.checks.check_estimator(rkaf.river.MultiTargetRegressor())
     model = rkaf.river.MultiTargetRegressor(rkaf.RLS())

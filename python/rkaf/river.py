@@ -1,7 +1,7 @@
 """rkaf filters as River estimators. This module needs River."""
 
 import copy
-import math
+import operator
 import warnings
 import zlib
 from collections import deque
@@ -56,10 +56,8 @@ class _Adapter:
         It needs no loop in Python, which would take most of a step.
         """
         row: list[Any] = list(map(x.get, self._places))
-        try:
-            is_complete = len(x) == len(row) > 0 and not math.isnan(sum(row))
-        except TypeError:
-            return []
+        has_no_nan = all(map(operator.eq, row, row, strict=True))
+        is_complete = len(x) == len(row) > 0 and None not in row and has_no_nan
         return row + [0.0] * (len(self._last) - len(row)) if is_complete else []
 
     def _row(self, x: Sample) -> list[Any]:
