@@ -2,12 +2,12 @@
 
     python benches/compare.py [PLOT.png]
 
-Needs a C compiler and the `bench` extra. Fails if any of the predictions disagree.
+Needs a C compiler and the `bench` extra. The C is built for the instruction set that rkaf uses.
+Fails if any of the predictions disagree.
 """
 
 import ctypes
 import functools
-import platform
 import subprocess
 import sys
 import tempfile
@@ -56,7 +56,9 @@ def numba_loop(X, y, sigma, quantization):
 def c_library():
     with tempfile.TemporaryDirectory() as folder:
         flags = ["-O3", "-march=native", "-ffast-math", "-fPIC"]
-        flags += ["-mprefer-vector-width=512"] if platform.machine() == "x86_64" else []
+        flags += {"avx512": ["-mprefer-vector-width=512"], "avx2": ["-mno-avx512f"]}.get(
+            rkaf.simd_level(), []
+        )
         subprocess.run(
             ["cc", *flags, "-c", Path(__file__).with_name("baseline.c"), "-o", f"{folder}/o"], check=True
         )

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use criterion::measurement::WallTime;
+use criterion::{BenchmarkGroup, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use ndarray::{Array1, Array2};
 use rkaf::filters::*;
 use rkaf::{Config, Hammerstein, Kernel, Layout, Model, Narx};
@@ -34,22 +35,30 @@ fn by_size_and_dimension(criterion: &mut Criterion) {
         [("flat", Layout::Flat, &[2, 8, 64][..]), ("tree", Layout::Tree, &[2, 3])]
     {
         let mut group = criterion.benchmark_group(name);
-        group.throughput(Throughput::Elements(SAMPLES as u64));
         for (&features, centers) in dimensions.iter().flat_map(|d| [16, 1000, 20_000].map(|r| (d, r))) {
             // The kernel is as wide as the spacing of the centres.
             let sigma = (centers as f64).powf(-1.0 / features as f64);
             let (mut model, (x, y)) =
                 (qklms(centers, features, sigma, layout).unwrap(), stream(SAMPLES, features, 2));
-            let id = |call| BenchmarkId::new(call, format!("{features} features, {centers} centres"));
-            group.bench_function(id("run"), |b| b.iter(|| model.run(&x, &y).unwrap()));
-            group.bench_function(id("predict"), |b| b.iter(|| model.predict(&x).unwrap()));
-            group.bench_function(id("update"), |b| {
-                b.iter(|| {
-                    x.rows().into_iter().zip(&y).map(|(x, &y)| model.update(x, y).unwrap()).sum::<f64>()
-                });
-            });
+            time_calls(&mut group, &format!("{features} features, {centers} centres"), &mut model, &x, &y);
         }
     }
+}
+
+fn time_calls(
+    group: &mut BenchmarkGroup<WallTime>,
+    name: &str,
+    model: &mut Model,
+    x: &Array2<f64>,
+    y: &Array1<f64>,
+) {
+    let id = |call| BenchmarkId::new(call, name);
+    group.throughput(Throughput::Elements(y.len() as u64));
+    group.bench_function(id("run"), |b| b.iter(|| model.run(x, y).unwrap()));
+    group.bench_function(id("predict"), |b| b.iter(|| model.predict(x).unwrap()));
+    group.bench_function(id("update"), |b| {
+        b.iter(|| x.rows().into_iter().zip(y).map(|(x, &y)| model.update(x, y).unwrap()).sum::<f64>());
+    });
 }
 
 fn by_filter(criterion: &mut Criterion) {
@@ -78,13 +87,14 @@ fn by_filter(criterion: &mut Criterion) {
         ("LMS", Config::new(Lms::default())),
         ("NLMS", Config::new(Nlms::default())),
     ];
-    let (mut group, (x, y)) = (criterion.benchmark_group("10 features, 100 centres"), stream(SAMPLES, 10, 2));
-    group.throughput(Throughput::Elements(SAMPLES as u64));
-    for (name, config) in configs {
-        let fresh = || config.clone().build().unwrap();
-        group.bench_function(name, |b| {
-            b.iter_batched_ref(fresh, |model| model.run(&x, &y).unwrap(), BatchSize::LargeInput)
-        });
+    for features in [2, 30, 500] {
+        let mut group = criterion.benchmark_group(format!("{features} features"));
+        // Rows lie as far apart at every width, and are too many for a filter to keep.
+        let (x, y) = stream(SAMPLES / 8, features, 2);
+        let x = x / (features as f64).sqrt();
+        for (name, config) in &configs {
+            time_calls(&mut group, name, &mut config.clone().build().unwrap(), &x, &y);
+        }
     }
 }
 

@@ -11,7 +11,8 @@ import time
 
 import numpy as np
 import rkaf
-from scale import memory, seconds
+from scale import memory
+from timing import seconds
 
 KEYS, ROWS = 100_000, 5_000_000
 MODEL = rkaf.QKLMS(rkaf.Gaussian(0.7), quantization=0.7)
@@ -43,20 +44,23 @@ def sizes():
 
 def throughput():
     skewed = np.where(rng.random(ROWS) < 0.3, 0, rng.zipf(1.1, ROWS) % KEYS)
-    for name, keys, batch in (
-        ("even", even, ROWS),
-        ("even", even, 100_000),
-        ("skewed", skewed, ROWS),
-        ("strings", even.astype(str).astype(object), ROWS),
+    for name, keys, batch, call in (
+        ("even keys", even, ROWS, "run"),
+        ("skewed keys", skewed, ROWS, "run"),
+        ("string keys", even.astype(str).astype(object), ROWS, "run"),
+        ("one row to a key", np.tile(rng.permutation(KEYS), ROWS // KEYS), KEYS, "run"),
+        ("one row to a key", np.tile(rng.permutation(KEYS), ROWS // KEYS), KEYS, "predict"),
+        ("one row to a key", np.tile(np.arange(1000), ROWS // 1000), 1000, "run"),
     ):
         fleet, times = rkaf.Fleet(MODEL), {1: [], 2: []}
         fleet.run(keys, X, y)
-        for threads in [1, 2] * 5:
+        columns = [column[:batch] for column in ((keys, X, y) if call == "run" else (keys, X))]
+        for threads in [1, 2] * (5 if batch == ROWS else 50):
             rkaf.set_num_threads(threads)
-            times[threads].append(seconds(fleet.run, keys[:batch], X[:batch], y[:batch]))
+            times[threads].append(seconds(getattr(fleet, call), *columns))
         one, two = (batch / min(taken) / 1e6 for taken in times.values())
         print(
-            f"{name} keys, batches of {batch:,}: {one:.1f} million a second on one core, "
+            f"{call}, {name}, batches of {batch:,}: {one:.1f} million a second on one core, "
             f"{two:.1f} on two ({two / one:.2f}x)"
         )
 

@@ -5,17 +5,15 @@
 Times are microseconds for one row, on one thread. Calls on one row give their median and their worst.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import rkaf
 from rkaf.filters.base import Filter
+from timing import command, seconds
 
 FEATURES = (2, 30, 500)
 SMALL, LARGE = 200, 5000
@@ -34,9 +32,7 @@ def stream(rows, features):
 
 
 def microseconds(call, *arguments):
-    start = time.perf_counter()
-    call(*arguments)
-    return 1e6 * (time.perf_counter() - start)
+    return 1e6 * seconds(call, *arguments)
 
 
 def short(value):
@@ -83,10 +79,6 @@ def system_cells(cls, X, y):
     return whole(make().run, u, y), row_by_row(make().update, u, y.tolist()), whole(f.simulate, u), "", fit
 
 
-def run_quietly(command):
-    subprocess.run(command, check=True, capture_output=True)
-
-
 def command_line(X, y):
     with tempfile.TemporaryDirectory() as folder:
         path, table = Path(folder, "rows.csv"), pd.DataFrame(X).add_prefix("x").round(5)
@@ -96,8 +88,7 @@ def command_line(X, y):
             ("forecast", "--column", "y"),
             ("identify", "--input", "x0", "--target", "y"),
         ):
-            command = [sys.executable, "-m", "rkaf", name, path, *options, "--output", os.devnull]
-            yield short(microseconds(run_quietly, command) / 1e6)
+            yield short(seconds(command, name, path, *options))
 
 
 def table(heading, rows):

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import rkaf
+from timing import seconds
 
 rng = np.random.default_rng(0)
 
@@ -22,12 +23,6 @@ rng = np.random.default_rng(0)
 def memory(field="VmRSS"):
     (line,) = (line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
     return 1024 * int(line.split()[1])
-
-
-def seconds(call, *arguments):
-    start = time.perf_counter()
-    call(*arguments)
-    return time.perf_counter() - start
 
 
 def plane(n, side):

@@ -3,8 +3,6 @@
 python benches/tables.py [FOLDER]    FOLDER holds series/m4_hourly.npz, as for forecasting.py
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,6 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import rkaf
+from timing import command
 
 NAMES = {"key": "id", "time": "at", "target": "y"}
 FILTER = rkaf.QKLMS(rkaf.Gaussian(0.7), quantization=0.7)
@@ -33,12 +32,6 @@ def timed(name, work, *arguments, **settings):
     start = time.perf_counter()
     work(*arguments, **settings)
     print(f"| {name} | {time.perf_counter() - start:.3g} |", flush=True)
-
-
-def command(*arguments):
-    subprocess.run(
-        [sys.executable, "-m", "rkaf", *arguments, "--output", os.devnull], check=True, capture_output=True
-    )
 
 
 def learn_and_forecast(rows):

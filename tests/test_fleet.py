@@ -101,3 +101,42 @@ def test_a_diverging_key_is_named_and_spoils_no_other():
     assert caught.value.keys == ["wild"]
     assert_array_equal(caught.value.predictions[::3], rkaf.LMS(step_size=0.01).run(X[::3], y[::3]))
     assert caught.value.predictions.count() == 2000 + fleet["wild"].n_samples_seen_
+
+
+@pytest.mark.parametrize("model", [QKLMS, rkaf.QKLMS(), rkaf.NLMS()], ids=repr)
+def test_batches_with_one_row_to_a_key_while_keys_come_and_go(model):
+    """There are more keys than a shard looks up at once."""
+    rng, fleet, n = np.random.default_rng(0), rkaf.Fleet(model), 25_000
+    alone = {key: copy.copy(model) for key in range(0, n, 499)}
+    for X, y in zip(*(np.split(column, 4) for column in stream(4 * n, 2))):
+        keys = rng.permutation(n)[: n - 1000]
+        guesses = fleet.run(keys, X[keys], y[keys])
+        for row in np.flatnonzero(keys % 499 == 0):
+            assert guesses[row] == alone[keys[row]].update(X[keys[row]], y[keys[row]])
+        for key in keys[:3000].tolist():
+            del fleet[key]
+            if key in alone:
+                alone[key].reset()
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_each_row_is_predicted_by_the_model_of_its_key(kind):
+    (X, y), keys = stream(40_000, 2), (np.random.default_rng(0).zipf(1.5, 40_000) % 300).astype(kind)
+    Y, template = np.c_[y, -y], copy.copy(QKLMS)
+    fleet = rkaf.Fleet(template.fit(X[:9], Y[:9]))
+    fleet.run(keys[:2000], X[:2000], Y[:2000])
+    guesses = fleet.predict(keys, X)
+    for key in np.unique(keys).tolist():
+        model = fleet[key] if key in fleet else template
+        assert_array_equal(guesses[keys == key], model.predict(X[keys == key]))
+
+
+def test_predict_names_the_row_at_fault():
+    (X, y), keys = stream(40_000, 2), np.arange(40_000) % 7
+    fleet = rkaf.Fleet(QKLMS)
+    fleet.run(keys, X, y)
+    X[30_000, 1] = np.nan
+    with pytest.raises(ValueError, match="row 30000, column 1"):
+        fleet.predict(keys, X)
+    with pytest.raises(TypeError, match="at row 1, a key must be"):
+        fleet.predict([1, True], X[:2])

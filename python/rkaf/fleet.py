@@ -149,9 +149,7 @@ class Fleet(Wrapper, native=_native.Fleet):
             X = _keyed().inputs_of(self, X)
         known = self._core.columns()
         inputs, columns = read_inputs("Fleet", known and Columns(*known), X)
-        places: dict[Any, int] = {}
-        codes = np.array([places.setdefault(key, len(places)) for key in _keys(keys)], np.uintp)
-        return columns.targets(self._core.predict(list(places), codes, inputs))
+        return columns.targets(self._core.predict(_keys(keys), inputs))
 
     def _read(self, known: Columns | None, X: Any, y: Any) -> tuple[Floats, Floats, Columns]:
         if not isinstance(self.model, Forecaster):

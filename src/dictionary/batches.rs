@@ -8,7 +8,6 @@ use super::scan::{BUFFERS, Scanner};
 use super::spec::Upkeep;
 use super::tile::{SUMS, read_sums, transpose};
 use crate::data::Shape;
-use crate::error::Result;
 use crate::kernel::Measure;
 use crate::simd::{LANES, Lanes};
 use crate::threads;
@@ -23,7 +22,7 @@ thread_local! {
 
 impl Dictionary {
     /// Predicts at each of the `rows`.
-    pub fn predict(&self, rows: &[f64], predictions: &mut [f64]) -> Result<()> {
+    pub fn predict(&self, rows: &[f64], predictions: &mut [f64]) {
         let Shape { features, outputs } = self.spec.shape;
         let n = predictions.len() / outputs;
         if !self.is_tree() && n >= LANES {
@@ -38,7 +37,7 @@ impl Dictionary {
                     read_sums(blocks, self.spec.shape, stride, predictions);
                 });
             });
-            return Ok(());
+            return;
         }
         let scanner = Scanner {
             store: &self.store,
@@ -58,7 +57,6 @@ impl Dictionary {
                 }
             });
         });
-        Ok(())
     }
 
     /// Whether the centres are too wide and too many to stay in the nearest cache.

@@ -59,7 +59,9 @@ impl Bucket {
     /// Starts loading the whole of a tiny bucket. In a longer one the processor reads ahead by itself.
     #[inline(always)]
     pub fn prefetch_start(&self) {
-        prefetch_all(&self.data[..self.data.len().min(12)]);
+        /// The cache lines that a processor can wait for at once.
+        const LINES: usize = 12;
+        self.data.iter().take(LINES).for_each(|line| prefetch(line));
     }
 
     /// The blocks from `first` on, followed by whatever lies after them.

@@ -52,8 +52,9 @@ impl Dictionary {
         let mut rest = &mut *tile;
         while let Some(block) = rest.split_off_mut(..stride) {
             (block[features + SQUARED], block[features + SUMS]) = (Lanes::INFINITY, Lanes::ZERO);
+            // Apart, so that one output needs no call to `memset`.
             if outputs > 1 {
-                block[features + SUMS..][..outputs].fill(Lanes::ZERO);
+                block[features + SUMS..][1..outputs].fill(Lanes::ZERO);
             }
         }
         BUFFERS.with_borrow_mut(|buffers| {

@@ -30,11 +30,13 @@ pub(crate) struct KapState {
     pub cache: Cache,
 }
 
-/// `H` and `H Hᵀ`. While the centres stay the same, only the newest sample's row changes.
+/// `H` and `H Hᵀ`. A sample changes one row of `H`, and a centre that comes or goes one column.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cache {
+    /// Empty if it must be worked out anew.
     h: Vec<Vector>,
     products: Vec<f64>,
+    /// Whether the products are of the present columns.
     is_current: bool,
     system: Vec<f64>,
     errors: Vec<f64>,
@@ -65,29 +67,37 @@ impl Filter for Kap {
         let x = sample.x;
         let outputs = sample.y.len();
         let p = self.memory;
+        let Cache { h, products, is_current, system, errors } = cache;
+        if h.len() != recent.len() {
+            h.resize_with(recent.len(), Vector::default);
+            for (i, values) in h.iter_mut().enumerate() {
+                dictionary.evaluate(&recent.at(i)[..x.len()], false, sample.prediction);
+                values.copy_from(dictionary.kernel_values(), dictionary.len());
+            }
+            *is_current = false;
+        }
         let scan = dictionary.evaluate(x, false, sample.prediction);
         sample.check().and(sound((scan.energy + dictionary.own_energy(x)).sqrt()))?;
         recent.reserve(p)?;
-        let added = is_incoherent(self.coherence, dictionary, x, &scan)
-            .then(|| dictionary.push(x, scan.nearest))
-            .transpose()?;
 
         // The sample joins the ring only once the step is known to be sound.
         let newest = recent.next_place(p);
         let n = recent.len().max(newest + 1);
         let row = |i: usize| if i == newest { (x, sample.y) } else { recent.at(i).split_at(x.len()) };
-
-        let Cache { h, products, is_current, system, errors } = cache;
-        let is_whole = *is_current && added.is_none();
         h.resize_with(n, Vector::default);
+        h[newest].copy_from(dictionary.kernel_values(), dictionary.len());
+        let added = is_incoherent(self.coherence, dictionary, x, &scan)
+            .then(|| dictionary.push(x, scan.nearest).inspect_err(|_| h.clear()))
+            .transpose()?;
+        if added.is_some() {
+            (0..n).for_each(|i| h[i].push(dictionary.bank().between(0, row(i).0, x)));
+            *is_current = false;
+        }
+
         products.resize(p * p, 0.0);
         errors.resize(n * outputs, 0.0);
-        for i in if is_whole { newest..newest + 1 } else { 0..n } {
-            if !is_whole {
-                dictionary.evaluate(row(i).0, false, &mut errors[..outputs]);
-            }
-            h[i].copy_from(dictionary.kernel_values(), dictionary.len());
-            for j in 0..if is_whole { n } else { i + 1 } {
+        for i in if *is_current { newest..newest + 1 } else { 0..n } {
+            for j in 0..if *is_current { n } else { i + 1 } {
                 products[i.max(j) * p + i.min(j)] = h[i].dot(h[j].lanes());
             }
         }
@@ -103,7 +113,7 @@ impl Filter for Kap {
         solve_small(system, n, errors);
         if errors.iter().any(|&weight| sound(weight).is_err()) {
             added.into_iter().for_each(|slot| dictionary.remove(slot));
-            *is_current = false;
+            h.clear();
             return Err(Error::DIVERGED);
         }
 
@@ -112,9 +122,10 @@ impl Filter for Kap {
             let steps = errors[i..].iter().step_by(n).map(|weight| self.step_size * weight);
             dictionary.step_along(steps, row.lanes());
         }
-        let size = dictionary.len();
-        dictionary.tidy(x, scan.nearest, added);
-        *is_current = dictionary.len() == size;
+        let eviction = dictionary.record_use(scan.nearest, added);
+        dictionary.tidy_after(x, added, eviction, None);
+        eviction.inspect(|eviction| h.iter_mut().for_each(|values| values.remove(eviction.slot.index)));
+        *is_current = eviction.is_none();
         Ok(())
     }
 }

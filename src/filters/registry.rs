@@ -152,7 +152,7 @@ macro_rules! register {
 
             #[inline]
             pub fn function(&self) -> Function<'_> {
-                self.learner().state().function()
+                match self { $(Self::$name(running) => running.1.function(),)* }
             }
 
             pub fn algorithm(&self) -> Algorithm {

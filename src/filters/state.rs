@@ -51,13 +51,12 @@ impl<'a> Function<'a> {
         }
     }
 
-    pub fn predict(self, rows: &[f64], predictions: &mut [f64]) -> Result<()> {
+    pub fn predict(self, rows: &[f64], predictions: &mut [f64]) {
         match self {
             Self::Expansion(dictionary) => dictionary.predict(rows, predictions),
             Self::Linear(weights) => {
                 let outputs = predictions.chunks_exact_mut(weights.values.len() / weights.features);
                 rows.chunks_exact(weights.features).zip(outputs).for_each(|(x, out)| weights.predict(x, out));
-                Ok(())
             }
         }
     }

@@ -86,7 +86,7 @@ fn record_trial(mut model: Model, Trial { train: (x, y), test }: Trial) -> Resul
             Some(_) if are_probes_current => probes.read(&mut held_out),
             Some(filter) => {
                 let inputs = engine.inputs(shape, &test_x);
-                filter.function().predict(&inputs, &mut held_out)?;
+                filter.function().predict(&inputs, &mut held_out);
                 let rows = inputs.chunks_exact(shape.features).zip(held_out.chunks_exact(shape.outputs));
                 rows.enumerate().for_each(|(row, (x, prediction))| probes.set(row, x, prediction));
             }

@@ -144,7 +144,8 @@ impl Engine {
         match self {
             Self::Plain(filter) => {
                 deviations.map(|deviations| filter.learner().deviations(rows, deviations));
-                filter.function().predict(rows, means)
+                filter.function().predict(rows, means);
+                Ok(())
             }
             Self::Calibrated(regimes) => regimes.predict(query, rows, means, deviations),
             Self::Auto(regimes) => regimes.predict(query, rows, means, deviations),

@@ -66,7 +66,7 @@ impl Stage {
         let (mut inputs, mut means) = (Vec::new(), vec![0.0; history.shape.outputs]);
         self.scale(x.len(), x, &mut inputs);
         self.filter.function().gradient(&inputs, slopes)?;
-        self.filter.function().predict(&inputs, &mut means)?;
+        self.filter.function().predict(&inputs, &mut means);
         self.scales.restore(x.len(), &mut means);
         for (output, (slopes, mean)) in slopes.chunks_exact_mut(x.len()).zip(means).enumerate() {
             let is_free = history.confined(output, mean) == mean;

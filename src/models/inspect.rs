@@ -126,7 +126,7 @@ impl Model {
             let rows = engine.inputs(*shape, &rows);
             for m in 0..kernels {
                 let values = part.as_slice_mut().unwrap_or_default();
-                dictionary.part(m)?.predict(&rows, values)?;
+                dictionary.part(m)?.predict(&rows, values);
                 engine.restore_differences(*shape, values);
                 parts.index_axis_mut(Axis(1), m).assign(&part);
             }

@@ -70,6 +70,11 @@ impl Model {
         Ok(())
     }
 
+    /// Roughly the nanoseconds that one prediction takes.
+    pub(super) fn prediction_cost(&self, with_deviations: bool) -> usize {
+        self.started.as_ref().map_or(1, |(_, engine)| engine.prediction_cost(with_deviations))
+    }
+
     /// Predicts at checked rows, from `done` on, until they end or `patience` runs out.
     pub(crate) fn predict_rows(
         &self,
@@ -87,8 +92,7 @@ impl Model {
             outputs: predictions.len().checked_div(total).unwrap_or(self.n_outputs()),
         };
         self.check_shape(shape)?;
-        let cost =
-            self.started.as_ref().map_or(1, |(_, engine)| engine.prediction_cost(deviations.is_some()));
+        let cost = self.prediction_cost(deviations.is_some());
         let chunk =
             (4 * chunk_rows(shape.features)).min((20_000_000 / cost).next_power_of_two().max(2 * TILE));
         let is_large = (total - *done) * cost > WORTH_A_POOL && total - *done > TILE;

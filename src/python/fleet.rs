@@ -47,10 +47,7 @@ impl Fleet {
             return self.run_keys(py, numbers.as_slice()?, rows, schema, progress);
         }
         let objects: Vec<Bound<PyAny>> = keys.extract()?;
-        let keys = objects.iter().enumerate().map(|(row, object)| {
-            key(object).map_err(|error| PyTypeError::new_err(format!("at row {row}, {}", error.value(py))))
-        });
-        self.run_keys(py, &keys.collect::<PyResult<Vec<_>>>()?, rows, schema, progress)
+        self.run_keys(py, &keys_of_rows(&objects)?, rows, schema, progress)
     }
 
     fn columns(&self, py: Python) -> Option<Columns> {
@@ -121,16 +118,18 @@ impl Fleet {
         Ok(())
     }
 
-    /// Each row's key is the one at its place among the `keys`.
-    fn predict<'py>(
-        &self,
-        keys: Vec<Bound<'py, PyAny>>,
-        places: PyReadonlyArray1<'py, usize>,
-        x: PyReadonlyArray2<'py, f64>,
-    ) -> PyResult<Table<'py>> {
-        let (py, keys, x) = (x.py(), owned_keys(&keys)?, x.as_array());
-        let keys: Vec<_> = places.as_array().iter().filter_map(|&place| keys.get(place)).collect();
-        Ok(PyArray2::from_owned_array(py, self.0.detached(py, |fleet| fleet.model.predict(&keys, x))?))
+    /// `keys` is as for `run`.
+    fn predict<'py>(&self, keys: &Bound<'py, PyAny>, x: PyReadonlyArray2<'py, f64>) -> PyResult<Table<'py>> {
+        let (py, x) = (keys.py(), x.as_array());
+        let predictions = if let Ok(numbers) = keys.extract::<PyReadonlyArray1<i64>>() {
+            let keys = numbers.as_slice()?;
+            self.0.detached(py, |fleet| fleet.model.predict(keys, x))
+        } else {
+            let objects: Vec<Bound<PyAny>> = keys.extract()?;
+            let keys = keys_of_rows(&objects)?;
+            self.0.detached(py, |fleet| fleet.model.predict(&keys, x))
+        };
+        Ok(PyArray2::from_owned_array(py, predictions?))
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
@@ -227,6 +226,14 @@ fn key<'a>(object: &'a Bound<PyAny>) -> PyResult<KeyRef<'a>> {
     number.ok_or_else(|| {
         PyTypeError::new_err(format!("a key must be a string or a whole number of 64 bits, got {object:?}"))
     })
+}
+
+fn keys_of_rows<'a>(objects: &'a [Bound<PyAny>]) -> PyResult<Vec<KeyRef<'a>>> {
+    let keys = objects.iter().enumerate().map(|(row, object)| {
+        key(object)
+            .map_err(|error| PyTypeError::new_err(format!("at row {row}, {}", error.value(object.py()))))
+    });
+    keys.collect()
 }
 
 fn owned_keys(objects: &[Bound<PyAny>]) -> PyResult<Vec<Key>> {

@@ -81,16 +81,18 @@ impl<S: Simd, const N: usize> Wide<S, N> {
     /// `self` where `witness` is finite, and 0 elsewhere.
     #[inline(always)]
     pub fn where_finite(self, witness: Self) -> Self {
-        let infinity = self.constant(f64::INFINITY).0[0];
-        each!(self, |i| (self.0[i].bitcast::<i64x8<S>>() & exceeds(infinity, witness.0[i].abs())).bitcast())
+        self.where_exceeds(self.constant(f64::INFINITY), each!(witness, |i| witness.0[i].abs()))
     }
 
     /// `self` where `witness` is above `limit`, which may not be negative, and 0 elsewhere.
     #[inline(always)]
     pub fn where_above(self, witness: Self, limit: f64) -> Self {
-        each!(self, |i| (self.0[i].bitcast::<i64x8<S>>()
-            & exceeds(witness.0[i], witness.constant(limit).0[0]))
-        .bitcast())
+        self.where_exceeds(witness, witness.constant(limit))
+    }
+
+    #[inline(always)]
+    fn where_exceeds(self, values: Self, limits: Self) -> Self {
+        each!(self, |i| (self.0[i].bitcast::<i64x8<S>>() & exceeds(values.0[i], limits.0[i])).bitcast())
     }
 
     /// The lane-wise maximum of the vectors.

@@ -159,11 +159,12 @@ class Batch:
     def _note_last_rows(self, new: Ticks) -> None:
         codes, ticks = self.rows.codes[new], self.rows.stamps.ticks[new]
         ends = np.flatnonzero(np.diff(codes, append=-1))
-        keys = [self.rows.keys[code] for code in codes[ends]]
+        keys = [self.rows.keys[code] for code in codes[ends].tolist()]
         known = zip(ticks[ends].tolist(), *self.fleet._model.last_rows(keys))
         noted = [(time, checksums if time == before else []) for time, before, checksums in known]
-        for place in np.flatnonzero(ticks == ticks[ends].repeat(np.diff(ends, prepend=-1))):
-            noted[np.searchsorted(ends, place)][1].append(zlib.crc32(self.rows.values[new[place]].tobytes()))
+        places = np.flatnonzero(ticks == ticks[ends].repeat(np.diff(ends, prepend=-1)))
+        for owner, row in zip(np.searchsorted(ends, places).tolist(), self.rows.values[new[places]]):
+            noted[owner][1].append(zlib.crc32(row.tobytes()))
         self.fleet._model.set_last_rows(keys, noted)
 
     def _learn_samples(self, results: Floats, status: Array, level: float | None, progress: bool) -> None:

@@ -85,7 +85,7 @@ impl Stage {
                 .for_each(|targets| y.extend(self.scales.targets(targets)));
             let is_outlier = history.has_outlier(&batch.y[..outputs]);
             if is_outlier {
-                self.filter.function().predict(x, y)?;
+                self.filter.function().predict(x, y);
             }
             let shape = Shape { features: x.len() / rows, outputs };
             let mut scaled = Batch { shape, x, y, predictions: &mut batch.predictions[..y.len()] };
@@ -126,7 +126,7 @@ impl Stage {
         // Taken out, since a thread that waits for its helpers may be given other work.
         let [mut inputs, targets] = SCALED.take();
         self.scale(features, rows, &mut inputs);
-        self.filter.function().predict(&inputs, means)?;
+        self.filter.function().predict(&inputs, means);
         self.restore(history, means);
         if let Some(deviations) = deviations {
             self.filter.learner().deviations(&inputs, deviations);

@@ -68,7 +68,7 @@ impl Hash for Key {
     }
 }
 
-impl hashbrown::Equivalent<Key> for KeyRef<'_> {
+impl indexmap::Equivalent<Key> for KeyRef<'_> {
     fn equivalent(&self, key: &Key) -> bool {
         *self == key.into()
     }

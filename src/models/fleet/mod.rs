@@ -1,23 +1,25 @@
 //! One model for each of many streams. A stream is sequential, but streams are independent.
 
 mod job;
+mod lookahead;
 mod member;
+mod prediction;
+mod sorting;
 
 use std::hash::BuildHasher;
 
-use hashbrown::HashMap;
 pub(crate) use job::Job;
 pub use member::{Key, KeyRef, Member};
-use ndarray::{Array2, AsArray, Axis, Ix2};
+use ndarray::{Array2, AsArray, Ix2};
 
-use super::run::FOREVER;
-use crate::data::{Shape, check_inputs, check_width_kept, zeros};
+use super::run::{BRIEF, FOREVER};
+use crate::data::{Shape, check_width_kept, zeros};
 use crate::error::{Error, Result, ensure};
-use crate::threads::for_each_task;
 
 /// The keys are hashed into this many maps, each of which one thread has to itself.
 const SHARDS: usize = 64;
-type Shard = HashMap<Key, Member>;
+/// Its models can also be reached by their places, so that a key need be looked up only once.
+type Shard = indexmap::IndexMap<Key, Member, foldhash::fast::RandomState>;
 
 #[inline]
 fn shard_of(key: KeyRef) -> usize {
@@ -71,39 +73,12 @@ impl Fleet {
         let y = y.into();
         let mut job = Job::new(&self.template, keys, x.into(), y)?;
         let mut predictions = zeros(y.nrows(), y.ncols())?;
-        job.advance(self, FOREVER)?;
+        // A short batch is over before threads would have started.
+        if job.advance(self, BRIEF)? < keys.len() {
+            job.advance(self, FOREVER)?;
+        }
         let failures = job.finish(keys, predictions.as_slice_mut().unwrap_or_default());
         Ok(Outcome { predictions, failures })
-    }
-
-    /// Each row's prediction by its key's filter, or by the template for a new key. Nothing is learned.
-    pub fn predict<'a, 'k>(
-        &self,
-        keys: &[impl Copy + Into<KeyRef<'k>>],
-        x: impl AsArray<'a, f64, Ix2>,
-    ) -> Result<Array2<f64>> {
-        let x = x.into();
-        ensure!(keys.len() == x.nrows(), "there are {} keys, and {} rows of X", keys.len(), x.nrows());
-        check_inputs("X", x)?;
-        let mut groups = HashMap::<KeyRef, Vec<usize>>::default();
-        keys.iter().enumerate().for_each(|(row, &key)| groups.entry(key.into()).or_default().push(row));
-        let mut tasks: Vec<_> =
-            groups.into_iter().map(|(key, rows)| (key, rows, Err(Error::Memory))).collect();
-        for_each_task(true, &mut tasks, |(key, rows, outcome)| {
-            *outcome = match self.get(*key).unwrap_or(&self.template) {
-                Member::Filter(model) => model.predict_outputs(&x.select(Axis(0), rows)),
-                _ => Err(Error::invalid(format_args!(
-                    "only a fleet of filters predicts; others forecast or simulate"
-                ))),
-            };
-        });
-        let mut predictions = zeros(x.nrows(), self.shape.map_or(1, |shape| shape.outputs))?;
-        for (_, rows, outcome) in tasks {
-            rows.into_iter()
-                .zip(outcome?.rows())
-                .for_each(|(row, values)| predictions.row_mut(row).assign(&values));
-        }
-        Ok(predictions)
     }
 
     /// Checks that all the models can take rows of this shape.
@@ -112,14 +87,14 @@ impl Fleet {
             check_width_kept("X", shape.features, known.features)?;
             return check_width_kept("y", shape.outputs, known.outputs);
         }
-        let mut members = self.shards.iter().flat_map(HashMap::values).chain([&self.template]);
+        let mut members = self.shards.iter().flat_map(Shard::values).chain([&self.template]);
         members.try_for_each(|member| member.check_start(shape))
     }
 
     /// The template, and each key's model.
     #[cfg(feature = "python")]
     pub(crate) fn models_mut(&mut self) -> impl Iterator<Item = &mut Member> {
-        self.shards.iter_mut().flat_map(HashMap::values_mut).chain([&mut self.template])
+        self.shards.iter_mut().flat_map(Shard::values_mut).chain([&mut self.template])
     }
 
     /// The model that new keys start from.
@@ -156,7 +131,7 @@ impl Fleet {
     /// Drops a key, and returns its model.
     pub fn remove<'k>(&mut self, key: impl Into<KeyRef<'k>>) -> Option<Member> {
         let key = key.into();
-        self.shards[shard_of(key)].remove(&key)
+        self.shards[shard_of(key)].swap_remove(&key)
     }
 
     /// The keys and their models, in the order of the keys: numbers before strings.
@@ -168,7 +143,7 @@ impl Fleet {
 
     /// The number of keys.
     pub fn len(&self) -> usize {
-        self.shards.iter().map(HashMap::len).sum()
+        self.shards.iter().map(Shard::len).sum()
     }
 
     /// Whether there are no keys.

@@ -1,7 +1,7 @@
 //! Exponential smoothing of a level, a slope and seasons (Holt and Winters), whose last error may persist
 //! (Taylor 2003).
 
-use hashbrown::HashMap;
+use foldhash::HashMap;
 
 use super::{Ahead, Expert};
 use crate::error::Result;
@@ -108,7 +108,7 @@ impl Smoother {
         slow[LEVEL] = middle[LEVEL] / 2;
         slow[SEASON..].iter_mut().take(1).for_each(|place| *place = SEASONS.len() - 1);
         let starts = [middle, slow].into_iter().take(1 + usize::from(!shapes.profiles.is_empty()));
-        let mut losses = HashMap::new();
+        let mut losses = HashMap::default();
         let mut loss = |places: &[usize]| *losses.entry(places.to_vec()).or_insert_with(|| run(places).0);
         let optima = starts.map(|start| descend(start, &grids, &mut loss));
         run(&optima.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1).1
