@@ -8,7 +8,6 @@ use super::scan::{BUFFERS, Scanner};
 use super::spec::Upkeep;
 use super::tile::{SUMS, read_sums, transpose};
 use crate::data::Shape;
-use crate::kernel::Measure;
 use crate::simd::{LANES, Lanes};
 use crate::threads;
 
@@ -59,9 +58,13 @@ impl Dictionary {
         });
     }
 
-    /// Whether the centres are too wide and too many to stay in the nearest cache.
+    /// Whether steps need the distances to centres that are too wide and too many to stay in the nearest
+    /// cache.
     fn is_wide(&self) -> bool {
-        !self.is_tree() && self.store.features >= 5 && self.store.features * self.len() >= 4096
+        (self.bank.needs_distances() || self.budget.is_some())
+            && !self.is_tree()
+            && self.store.features >= 5
+            && self.store.features * self.len() >= 4096
     }
 
     /// Whether the centres are few and seldom change, and the kernels need only the distance.
@@ -70,7 +73,7 @@ impl Dictionary {
             && !self.is_tree()
             && self.spec.upkeep != Upkeep::Manual
             && self.spec.max_centers != Some(self.len())
-            && self.bank.forms().iter().all(|form| matches!(form.measure, Measure::Squared))
+            && self.bank.is_radial()
     }
 
     /// Whether the distances outweigh the rest of a step enough to repay threads.

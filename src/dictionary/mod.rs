@@ -39,3 +39,4 @@ pub(crate) use scan::Scan;
 pub use spec::Layout;
 pub(crate) use spec::{NEGLIGIBLE, Spec, Upkeep};
 pub(crate) use store::{Nearest, Slot};
+pub(crate) use upkeep::Eviction;

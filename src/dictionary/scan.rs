@@ -14,6 +14,8 @@ use crate::simd::*;
 
 /// The most blocks that are scanned one by one.
 const SHORT_SCAN: usize = 4;
+/// The vectors of centres that are still in the nearest cache when a second measure reads them.
+const CACHED: usize = 384;
 
 /// What a scan finds besides the prediction.
 ///
@@ -188,13 +190,17 @@ impl Scanner<'_> {
             let blocks = bucket.n_blocks();
             let mut totals = Totals::new(simd);
             let mut first = 0;
+            let is_measured_twice =
+                !self.bank.is_radial() && (self.wants_nearest || self.bank.needs_distances());
+            let stretch =
+                if is_measured_twice { (CACHED / N / x.len()).clamp(1, STRETCH / N) * N } else { STRETCH };
             let kept = at_least(&mut buffers.values, if KEEP { blocks * forms.len() } else { 0 });
             while first < blocks {
                 let centers = bucket.centers_from(first);
                 let squared = if first < self.known.squared.len() {
-                    &self.known.squared[first..self.known.squared.len().min(first + STRETCH)]
+                    &self.known.squared[first..self.known.squared.len().min(first + stretch)]
                 } else {
-                    let squared = at_least(&mut buffers.squared, STRETCH.min(blocks - first));
+                    let squared = at_least(&mut buffers.squared, stretch.min(blocks - first));
                     if self.wants_nearest || self.bank.needs_distances() {
                         measure_blocks::<_, N>(simd, &Measure::Squared, x, centers, squared);
                     }

@@ -3,7 +3,7 @@ use super::local::{is_quantized, quantization_size};
 use super::state::{Function, State};
 use super::{Family, Filter, Qklms, parameters};
 use crate::data::{Ring, Sample, Shape};
-use crate::dictionary::{Dictionary, Probes, Slot, Spec};
+use crate::dictionary::{Dictionary, Eviction, Probes, Slot, Spec};
 use crate::error::{Result, sound};
 use crate::simd::flush;
 
@@ -90,6 +90,10 @@ impl Filter for Qkapa {
         }
         let eviction = dictionary.record_use(nearest, added);
         dictionary.tidy_after(sample.x, added, eviction, Some(probes));
+        if let Some(Eviction { slot: gone, .. }) = eviction {
+            let later = slots.iter_mut().filter(|slot| slot.leaf == gone.leaf && slot.index > gone.index);
+            later.for_each(|slot| slot.index -= 1);
+        }
         for i in 0..recent.len() {
             recent.at_mut(i)[guesses..]
                 .iter_mut()

@@ -10,6 +10,7 @@ pub(crate) struct Bank {
     features: usize,
     is_normalised: bool,
     needs_distances: bool,
+    is_radial: bool,
 }
 
 /// Runs the body with `$forms` as the bank's kernels. It is compiled apart for a single Gaussian,
@@ -55,7 +56,8 @@ impl Bank {
         }
         let is_normalised = forms.iter().all(Form::is_normalised);
         let needs_distances = forms.iter().any(|form| form.measure == Measure::Squared);
-        Ok(Self { forms: forms.into(), features, is_normalised, needs_distances })
+        let is_radial = forms.iter().all(|form| form.measure == Measure::Squared);
+        Ok(Self { forms: forms.into(), features, is_normalised, needs_distances, is_radial })
     }
 
     #[inline(always)]
@@ -91,6 +93,12 @@ impl Bank {
     #[inline(always)]
     pub fn needs_distances(&self) -> bool {
         self.needs_distances
+    }
+
+    /// Whether all of them are.
+    #[inline(always)]
+    pub fn is_radial(&self) -> bool {
+        self.is_radial
     }
 
     /// The value of kernel `m` between two single points.

@@ -69,7 +69,8 @@ impl Folds<'_> {
         gram.solve(&blank.ridge(blank.width(), PENALTIES[0], 0.0), &[])
     }
 
-    /// Fits the coefficients of a `blank` map, with the penalty that gives the best free run.
+    /// Fits the coefficients of a `blank` map, with the penalty that gives the best free run. Few candidates
+    /// are kept, so their [`noise`](Self::noise) is left to be measured.
     pub fn regress(&self, blank: &Map) -> Option<Candidate> {
         let stride = self.stride(blank);
         let gram = |block: &Vec<Segment>| blank.one_step_gram(&self.bounds, block, stride, f64::INFINITY);
@@ -92,13 +93,14 @@ impl Folds<'_> {
         let candidates = PENALTIES
             .into_iter()
             .filter_map(|penalty| grams.iter().map(|gram| member(penalty, gram)).collect());
-        let mut candidate = best(candidates)?;
-        for member in &mut candidate {
-            let mut squares = Vec::new();
-            self.visit(&member.map, |_, errors| squares.extend(errors.iter().map(|error| error * error)));
-            member.noise = (squares.iter().sum::<f64>() / squares.len() as f64).sqrt().max(LEAST_ERROR);
-        }
-        Some(candidate)
+        best(candidates)
+    }
+
+    /// The RMS error of a map's states one step ahead.
+    pub fn noise(&self, map: &Map) -> f64 {
+        let mut squares = Vec::new();
+        self.visit(map, |_, errors| squares.extend(errors.iter().map(|error| error * error)));
+        (squares.iter().sum::<f64>() / squares.len() as f64).sqrt().max(LEAST_ERROR)
     }
 
     /// [`Simulation::visit`] at a few samples from all over the records.

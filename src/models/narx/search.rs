@@ -105,6 +105,7 @@ pub(super) fn identify(records: &[Record], settings: Settings, watch: &Watch) ->
         regress_all(&folds, &structures(&folds, &records, &lags, settings.is_complex), settings, watch);
     let mut places = 0..TRIED;
     pool.retain(|candidate| candidate[0].map.kernels() == 0 || places.next().is_some());
+    pool.iter_mut().flatten().for_each(|member| member.noise = folds.noise(&member.map));
     refine_all(&folds, &mut pool, TRIAL, watch);
     let linear: Vec<_> = pool.iter().filter(|candidate| candidate[0].map.kernels() == 0).cloned().collect();
     if let Some(linear) = linear.first() {
