@@ -1,4 +1,4 @@
-"""QKLMS in rkaf beside a NumPy loop, a Numba loop and vectorised C.
+"""QKLMS in rkaf beside a NumPy loop, a Numba loop and vectorised C, and MKNLMS-CS beside C.
 
     python benches/compare.py [PLOT.png]
 
@@ -18,7 +18,7 @@ import numba
 import numpy as np
 import rkaf
 
-STEP = 0.3
+STEP, REGULARIZATION = 0.3, 0.03
 
 
 def numpy_loop(X, y, sigma, quantization):
@@ -87,21 +87,56 @@ CONTESTANTS = {
 }
 
 
-def race(samples, features, sigma, quantization):
-    """The final number of centres, and each contestant's best nanoseconds for one sample."""
+def multikernel_c(X, y, sigmas, coherence):
+    guesses, widths = np.empty(len(X)), np.array(sigmas)
+    sizes, numbers = map(ctypes.c_long, X.shape), map(ctypes.c_double, (STEP, coherence, REGULARIZATION))
+    c_library().mknlms_cs(
+        X.ctypes, y.ctypes, *sizes, widths.ctypes, ctypes.c_long(len(widths)), *numbers, guesses.ctypes
+    )
+    return guesses
+
+
+def our_multikernel(X, y, sigmas, coherence):
+    rkaf.set_num_threads(1)
+    kernels = [rkaf.Gaussian(sigma) for sigma in sigmas]
+    return rkaf.MKNLMSCS(kernels, step_size=STEP, coherence=coherence, regularization=REGULARIZATION).run(
+        X, y
+    )
+
+
+def stream(samples, features):
     rng = np.random.default_rng(1)
     X = rng.uniform(-1, 1, (samples, features))
-    y = np.cos(2 * X.sum(1) / features**0.5) + 0.1 * rng.normal(size=samples)
-    expected, times = vectorised_c(X, y, sigma, quantization), {name: [] for name in CONTESTANTS}
+    return X, np.cos(2 * X.sum(1) / features**0.5) + 0.1 * rng.normal(size=samples)
+
+
+def best_times(contestants, X, y, *settings):
+    """Each contestant's best nanoseconds for one sample."""
+    expected, times = contestants["C"](X, y, *settings), {name: [] for name in contestants}
     for _ in range(9):
-        for name, contestant in CONTESTANTS.items():
+        for name, contestant in contestants.items():
             if sum(times[name]) < 1:
                 start = time.perf_counter()
-                guesses = contestant(X, y, sigma, quantization)
+                guesses = contestant(X, y, *settings)
                 times[name].append(time.perf_counter() - start)
                 np.testing.assert_allclose(guesses, expected, rtol=0, atol=1e-9, err_msg=name)
+    return {name: 1e9 * min(seconds) / len(X) for name, seconds in times.items()}
+
+
+def race(samples, features, sigma, quantization):
+    """QKLMS's final number of centres, and its times."""
+    X, y = stream(samples, features)
     size = rkaf.Quantizer(quantization).quantize(X).max() + 1
-    return size, {name: 1e9 * min(seconds) / samples for name, seconds in times.items()}
+    return size, best_times(CONTESTANTS, X, y, sigma, quantization)
+
+
+def multikernel_table():
+    print("\n| Features | Widths | C | rkaf | C / rkaf |\n| --: | --- | --: | --: | --: |")
+    for samples, features, widest, coherence in ((30_000, 3, 0.8, 0.95), (6000, 12, 1.6, 0.7)):
+        for ratio in (2, 1.7):
+            contestants, sigmas = {"C": multikernel_c, "rkaf": our_multikernel}, [widest, widest / ratio]
+            theirs, own = best_times(contestants, *stream(samples, features), sigmas, coherence).values()
+            print(f"| {features} | {ratio} to 1 | {theirs:,.0f} | {own:,.0f} | {theirs / own:.1f} |")
 
 
 def table():
@@ -149,5 +184,6 @@ if __name__ == "__main__":
     numba_loop(np.ones((1, 1)), np.ones(1), 1.0, 1.0)  # compiles it
     print(f"Nanoseconds for one sample, at the {rkaf.simd_level()} level.\n")
     table()
+    multikernel_table()
     if sys.argv[1:]:
         plot(sys.argv[1])

@@ -118,6 +118,17 @@ def test_river_features_may_be_numpy_scalars(kind):
     assert model.predict_one(dict(zip("ab", rows[0]))) == pytest.approx(expected)
 
 
+def test_river_keeps_no_value_that_its_caller_can_change():
+    plain, reused, buffer = rkaf.river.Regressor(), rkaf.river.Regressor(), np.zeros(())
+    for y in range(20):
+        buffer[()] = y / 5
+        plain.learn_one({"a": y / 5}, y)
+        reused.learn_one({"a": buffer}, y)
+    for model in (plain, reused):
+        model.learn_one({"a": 1.0, "late": 0.0}, 5)
+    assert reused.predict_one({"a": 2.0}) == plain.predict_one({"a": 2.0})
+
+
 def test_river_with_several_targets():
     river.checks.check_estimator(rkaf.river.MultiTargetRegressor())
     model = rkaf.river.MultiTargetRegressor(rkaf.RLS())

@@ -140,3 +140,7 @@ def test_predict_names_the_row_at_fault():
         fleet.predict(keys, X)
     with pytest.raises(TypeError, match="at row 1, a key must be"):
         fleet.predict([1, True], X[:2])
+    fleet = rkaf.Fleet(rkaf.KLMS(rkaf.Polynomial(9)))
+    fleet.run([1, 2], [[1.0], [1.0]], [1, 1])
+    with pytest.raises(rkaf.DivergenceError, match="at row 2"):
+        fleet.predict([1, 2, 1], [[1.0], [1.0], [1e50]])

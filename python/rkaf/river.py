@@ -1,7 +1,6 @@
 """rkaf filters as River estimators. This module needs River."""
 
 import copy
-import operator
 import warnings
 import zlib
 from collections import deque
@@ -51,13 +50,13 @@ class _Adapter:
         self._is_ordered = bool(self._last) and not self._places
 
     def _complete_row(self, x: Sample) -> list[Any]:
-        """The row of a sample with a number for just the known features, or else nothing.
+        """The row of a sample that has every known feature and no other, or else nothing.
 
-        It needs no loop in Python, which would take most of a step.
+        That is the usual sample, for which this is quicker than `_row`. Adding to 0 copies a mutable value.
         """
-        row: list[Any] = list(map(x.get, self._places))
-        has_no_nan = all(map(operator.eq, row, row, strict=True))
-        is_complete = len(x) == len(row) > 0 and None not in row and has_no_nan
+        values = map(x.get, self._places)
+        row = [0.0 + value for value in values if value is not None and value == value]
+        is_complete = len(x) == len(row) == len(self._places) > 0
         return row + [0.0] * (len(self._last) - len(row)) if is_complete else []
 
     def _row(self, x: Sample) -> list[Any]:

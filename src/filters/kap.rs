@@ -96,10 +96,11 @@ impl Filter for Kap {
 
         products.resize(p * p, 0.0);
         errors.resize(n * outputs, 0.0);
-        for i in if *is_current { newest..newest + 1 } else { 0..n } {
-            for j in 0..if *is_current { n } else { i + 1 } {
-                products[i.max(j) * p + i.min(j)] = h[i].dot(h[j].lanes());
-            }
+        let mut multiply = |i: usize, j: usize| products[i.max(j) * p + i.min(j)] = h[i].dot(h[j].lanes());
+        if *is_current {
+            (0..n).for_each(|j| multiply(newest, j));
+        } else {
+            (0..n).for_each(|i| (0..=i).for_each(|j| multiply(i, j)));
         }
 
         system.clear();

@@ -90,6 +90,7 @@ impl Filter for Qkapa {
         }
         let eviction = dictionary.record_use(nearest, added);
         dictionary.tidy_after(sample.x, added, eviction, Some(probes));
+        // `locate` would find the centres that have moved down, but only by a search.
         if let Some(Eviction { slot: gone, .. }) = eviction {
             let later = slots.iter_mut().filter(|slot| slot.leaf == gone.leaf && slot.index > gone.index);
             later.for_each(|slot| slot.index -= 1);

@@ -6,7 +6,7 @@ use super::lookahead::Lookahead;
 use super::sorting::{MANY, Pile, Sorted, table};
 use super::{Fleet, KeyRef, Member, Shard};
 use crate::data::{Shape, check_inputs, check_width_kept, zeros};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::models::Query;
 use crate::models::run::FOREVER;
 use crate::threads::{WORTH_A_POOL, for_each_task};
@@ -68,7 +68,8 @@ impl Fleet {
                 ),
             };
             if let Err(error) = outcome {
-                predictions.fill(f64::NAN);
+                let first = if let Error::Diverged { row: Some(row) } = error { row } else { 0 };
+                predictions[first * outputs..].fill(f64::NAN);
                 pile.failures.push((key, error));
             }
         }

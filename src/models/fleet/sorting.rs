@@ -111,7 +111,10 @@ impl<'k> Sorted<'k> {
         // A key failed at the first of its rows that has no prediction.
         let mut errors: HashMap<_, _> = self.piles.into_iter().flat_map(|pile| pile.failures).collect();
         let mut failures = Vec::new();
-        for (row, &key) in keys.iter().enumerate().take(if errors.is_empty() { 0 } else { keys.len() }) {
+        for (row, &key) in keys.iter().enumerate() {
+            if errors.is_empty() {
+                break;
+            }
             if predictions[row * outputs].is_nan()
                 && let Some(error) = errors.remove(&key.into())
             {
